@@ -1,0 +1,88 @@
+//! What can be wrong with input. Each problem is counted, and logged once per origin.
+
+/// Something in the input that could not be counted as it should.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    Undecodable,
+    LongToken,
+    LongLine,
+    BadFormat,
+    Unreadable,
+    Binary,
+    BadArchive,
+    Rewritten,
+    LostBytes,
+    Refused,
+}
+
+impl Problem {
+    pub const ALL: [Self; 10] = [
+        Self::Undecodable,
+        Self::LongToken,
+        Self::LongLine,
+        Self::BadFormat,
+        Self::Unreadable,
+        Self::Binary,
+        Self::BadArchive,
+        Self::Rewritten,
+        Self::LostBytes,
+        Self::Refused,
+    ];
+
+    /// The `reason` label of `wordtide_input_problems_total`.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Undecodable => "undecodable",
+            Self::LongToken => "long_token",
+            Self::LongLine => "long_line",
+            Self::BadFormat => "bad_format",
+            Self::Unreadable => "unreadable",
+            Self::Binary => "binary",
+            Self::BadArchive => "bad_archive",
+            Self::Rewritten => "rewritten",
+            Self::LostBytes => "lost_bytes",
+            Self::Refused => "refused",
+        }
+    }
+
+    /// What happened and the way out, worded to follow `FILE: `.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Undecodable => {
+                "some bytes do not decode; name the encoding with --encoding, such as windows-1252"
+            }
+            Self::LongToken => "tokens over 4,096 bytes are left out",
+            Self::LongLine => "a line is too long to be read whole, and is counted as plain text",
+            Self::BadFormat => "some lines are broken or not in --format, and count as plain text",
+            Self::Unreadable => "cannot be read; check its permissions",
+            Self::Binary => "skipped: not a text file",
+            Self::BadArchive => "the archive is damaged; what came before the damage is counted",
+            Self::Rewritten => "rewritten in place, so it is counted again as new text",
+            Self::LostBytes => "truncated or removed before all of it was read",
+            Self::Refused => "refused: past a limit",
+        }
+    }
+}
+
+/// How often each problem occurred.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Problems([u64; Problem::ALL.len()]);
+
+impl Problems {
+    pub fn add(&mut self, problem: Problem, times: u64) {
+        self.0[problem as usize] += times;
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.iter().for_each(|(problem, times)| self.add(problem, times));
+    }
+
+    pub fn get(&self, problem: Problem) -> u64 {
+        self.0[problem as usize]
+    }
+
+    /// The problems that occurred at least once.
+    pub fn iter(&self) -> impl Iterator<Item = (Problem, u64)> {
+        Problem::ALL.into_iter().zip(self.0).filter(|&(_, times)| times > 0)
+    }
+}
