@@ -1,5 +1,9 @@
 //! Exact word counts over live logs and sockets. `docs/architecture.md` walks through the modules.
 
+pub mod rank;
 pub mod source;
+pub mod tally;
 pub mod text;
 pub mod token;
+pub mod trend;
+pub mod window;

@@ -1,0 +1,186 @@
+//! One thread's private counts: no lock, atomic or allocation per token.
+//!
+//! Spans are counted as they are spelled. Case, normal form and kind are worked out once for each
+//! distinct spelling, not once for each use.
+
+mod counts;
+mod example;
+mod long;
+mod memory;
+mod short;
+mod table;
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+
+pub use counts::{Counts, Entry};
+pub use example::Example;
+use example::Examples;
+use table::{Note, Table};
+
+use crate::source::Origin;
+use crate::token::{Kind, LONGEST_TOKEN, Lexicon, Tokenizer, resolve, scan};
+
+/// Counts the tokens of plain text.
+///
+/// ```
+/// use std::sync::Arc;
+/// use wordtide::{tally::Tally, token::Lexicon};
+///
+/// let mut tally = Tally::new(Arc::new(Lexicon::default()));
+/// tally.add("To be, or not to be");
+/// assert_eq!(tally.take().top(Some(2), None), [("be".into(), 2), ("to".into(), 2)]);
+/// ```
+pub struct Tally {
+    level: Level,
+    spellings: Table,
+    rest: Rest,
+    visible: String,
+}
+
+/// All that is off the hot path.
+struct Rest {
+    lexicon: Arc<Lexicon>,
+    /// Tokens as stored that came from a span spelled otherwise.
+    resolved: Table,
+    examples: Examples,
+    unlisted_ids: u64,
+    long_tokens: u64,
+}
+
+impl Tally {
+    pub fn new(lexicon: Arc<Lexicon>) -> Self {
+        let (resolved, examples) = (Table::default(), Examples::default());
+        let rest = Rest { lexicon, resolved, examples, unlisted_ids: 0, long_tokens: 0 };
+        Self { level: Level::new(), spellings: Table::default(), rest, visible: String::new() }
+    }
+
+    /// Counts `text`, which starts and ends between tokens.
+    pub fn add(&mut self, text: &str) {
+        self.add_from(text, None);
+    }
+
+    /// With an origin, also keeps for each word the first line that holds it.
+    pub fn add_from(&mut self, text: &str, origin: Option<&Arc<Origin>>) {
+        let tokenizer = self.rest.lexicon.tokenizer;
+        let text = tokenizer.visible(text, &mut self.visible);
+        self.rest.examples.begin_text();
+        scan(self.level, tokenizer, text.as_bytes(), |spans| {
+            let admit = |span: std::ops::Range<usize>| self.rest.admit(text, span, origin);
+            self.spellings.count(text.as_bytes(), spans, admit);
+        });
+    }
+
+    /// Tokens left out so far for their length.
+    pub fn long_tokens(&self) -> u64 {
+        self.rest.long_tokens
+    }
+
+    /// The memory in use, in bytes.
+    pub fn bytes(&self) -> usize {
+        self.spellings.bytes() + self.rest.resolved.bytes() + self.rest.examples.bytes()
+    }
+
+    /// Hands over what has been counted, and starts again from nothing.
+    pub fn take(&mut self) -> Counts {
+        let mut table = std::mem::take(&mut self.spellings);
+        let rest = &mut self.rest;
+        table.take_respelled(|spelling, count, note| {
+            let spelling = String::from_utf8_lossy(spelling);
+            resolve(rest.lexicon.tokenizer, &spelling, &mut |token| rest.add(token, count, note));
+        });
+        table.absorb(&std::mem::take(&mut rest.resolved));
+        Counts {
+            lexicon: rest.lexicon.clone(),
+            table,
+            examples: std::mem::take(&mut rest.examples),
+            unlisted_ids: std::mem::take(&mut rest.unlisted_ids),
+            long_tokens: std::mem::take(&mut rest.long_tokens),
+        }
+    }
+}
+
+impl Rest {
+    /// Decides on a spelling that the table has not seen. `None` means that it is dealt with, and
+    /// stays out of the table, which so grows with the vocabulary and not with the input.
+    #[inline]
+    fn admit(
+        &mut self,
+        text: &str,
+        span: std::ops::Range<usize>,
+        origin: Option<&Arc<Origin>>,
+    ) -> Option<Note> {
+        let bytes = &text.as_bytes()[span.clone()];
+        let words = self.lexicon.tokenizer == Tokenizer::Words;
+        if !bytes.is_ascii() || bytes.len() > LONGEST_TOKEN {
+            return self.admit_unusual(text, span, origin);
+        }
+        if words && Kind::of_ascii(bytes) == Kind::Id && !self.lexicon.keeps_id(bytes) {
+            self.unlisted_ids += 1;
+            return None;
+        }
+        let note = self.examples.note(text, span.start, origin);
+        Some(if words && bytes.iter().any(u8::is_ascii_uppercase) {
+            note.respelled()
+        } else {
+            note
+        })
+    }
+
+    #[cold]
+    fn admit_unusual(
+        &mut self,
+        text: &str,
+        span: std::ops::Range<usize>,
+        origin: Option<&Arc<Origin>>,
+    ) -> Option<Note> {
+        let spelling = &text[span.clone()];
+        let (mut tokens, mut same) = (0, false);
+        let mut reached = 0;
+        let mut note = Note::NONE;
+        let mut only = String::new();
+        resolve(self.lexicon.tokenizer, spelling, &mut |token| {
+            // Stored tokens are about as long as their spellings, which is near enough for a line.
+            let near = text.floor_char_boundary(span.start + reached.min(spelling.len() - 1));
+            let earlier = std::mem::replace(&mut note, self.examples.note(text, near, origin));
+            (tokens, reached) = (tokens + 1, reached + token.len());
+            match tokens {
+                1 if token == spelling => same = true,
+                1 => only.push_str(token),
+                2 => [(only.as_str(), earlier), (token, note)]
+                    .into_iter()
+                    .for_each(|(token, note)| self.add(token, 1, note)),
+                _ => self.add(token, 1, note),
+            }
+        });
+        let token = if same { spelling } else { &only };
+        match tokens {
+            1 if spelling.len() > LONGEST_TOKEN || !self.is_listed(token) => {
+                self.add(token, 1, note)
+            }
+            1 => return Some(if same { note } else { note.respelled() }),
+            _ => {}
+        }
+        None
+    }
+
+    fn is_listed(&self, token: &str) -> bool {
+        let is_id = || self.lexicon.tokenizer.kind(token.as_bytes()) == Kind::Id;
+        token.len() <= LONGEST_TOKEN && (!is_id() || self.lexicon.keeps_id(token.as_bytes()))
+    }
+
+    /// Counts a token as stored.
+    fn add(&mut self, token: &str, count: u64, note: Note) {
+        if self.is_listed(token) {
+            self.resolved.add(token.as_bytes(), count, note);
+        } else if token.len() > LONGEST_TOKEN {
+            self.long_tokens += count;
+        } else {
+            self.unlisted_ids += count;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

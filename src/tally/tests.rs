@@ -1,0 +1,107 @@
+use std::collections::BTreeMap;
+
+use super::*;
+use crate::token::{ByKind, naive};
+
+/// Every instruction set that this processor can run.
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let older = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let older = [None];
+    [best, Level::baseline()].into_iter().chain(older.into_iter().flatten()).collect()
+}
+
+fn listing(counts: &Counts) -> BTreeMap<String, u64> {
+    let rows = counts.top(None, None);
+    assert!(rows.is_sorted_by(|a, b| crate::rank::by_row(a, b).is_lt()));
+    rows.into_iter().map(|(word, count)| (word.into(), count)).collect()
+}
+
+fn recount(lexicon: &Lexicon, text: &str) -> (BTreeMap<String, u64>, ByKind) {
+    let (mut words, mut tokens) = (BTreeMap::new(), ByKind::default());
+    for token in naive::tokens(lexicon.tokenizer, text) {
+        tokens[token.kind] += 1;
+        if token.kind != Kind::Id || lexicon.ids || lexicon.watched.contains(&token.text) {
+            *words.entry(token.text).or_default() += 1;
+        }
+    }
+    (words, tokens)
+}
+
+#[test]
+fn counts_equal_a_naive_recount_on_every_instruction_set_and_worker_count() {
+    for seed in 0..120 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let text = naive::awkward_text(&mut rng, 1500);
+        let tokenizer = if seed % 3 == 0 { Tokenizer::Whitespace } else { Tokenizer::Words };
+        let watched = vec!["b0c6".into()];
+        let lexicon = Arc::new(Lexicon { ids: rng.bool(), watched, ..Lexicon::new(tokenizer) });
+        let expected = recount(&lexicon, &text);
+        for level in levels() {
+            let mut workers: Vec<_> = (0..rng.usize(1..5))
+                .map(|_| Tally { level, ..Tally::new(lexicon.clone()) })
+                .collect();
+            let origin = Origin::new("test", false);
+            for line in text.split_inclusive('\n') {
+                let worker = rng.usize(..workers.len());
+                workers[worker].add_from(line, rng.bool().then_some(&origin));
+            }
+            let counts = workers.iter_mut().map(Tally::take).reduce(Counts::merge).unwrap();
+            assert_eq!((listing(&counts), counts.tokens()), expected, "seed {seed}, {level:?}");
+        }
+    }
+}
+
+#[test]
+fn tables_stay_exact_as_they_grow() {
+    let words = (0..40_000).map(|n| format!("{}{n} ", "w".repeat(n % 30)));
+    let text: String = words.collect();
+    let mut tally = Tally::new(Arc::new(Lexicon::new(Tokenizer::Whitespace)));
+    tally.add(&text);
+    let first = tally.take();
+    tally.add(&text);
+    tally.add(&text);
+    let listed = listing(&first.merge(tally.take()));
+    assert_eq!(listed.len(), 40_000);
+    assert!(listed.values().all(|&count| count == 3));
+}
+
+#[test]
+fn the_length_limit_applies_to_tokens_as_stored() {
+    let mut tally = Tally::new(Arc::new(Lexicon::default()));
+    let (fits, shrinks, grows) = ("z".repeat(4096), "e\u{301}".repeat(2048), "Ⱥ".repeat(2000));
+    tally.add(&format!("{fits} {fits}z {shrinks} {grows} {grows} ok—{fits}z"));
+    let counts = tally.take();
+    let expected = [(fits, 1), ("é".repeat(2048), 1), ("ok".into(), 1)];
+    assert_eq!(listing(&counts), expected.into());
+    assert_eq!(counts.long_tokens(), 4);
+}
+
+#[test]
+fn stopwords_are_left_out_unless_watched() {
+    let stopwords = [b"the".to_vec(), b"not".to_vec()].into_iter().collect();
+    let lexicon = Lexicon { stopwords, watched: vec!["not".into()], ..Lexicon::default() };
+    let mut tally = Tally::new(Arc::new(lexicon));
+    tally.add("The end is not the end");
+    assert_eq!(
+        listing(&tally.take()),
+        [("end".into(), 2), ("is".into(), 1), ("not".into(), 1)].into()
+    );
+}
+
+#[test]
+fn an_example_is_short_clean_and_shows_its_word() {
+    let mut tally = Tally::new(Arc::new(Lexicon::default()));
+    let filler = "é ".repeat(400);
+    let text = format!("first\tLine\x07\u{202e}here\r\n{filler}needle {filler}\n连接失败\n");
+    tally.add_from(&text, Some(&Origin::new("app.log", false)));
+    let counts = tally.take();
+    let example = |word: &str| {
+        counts.iter().find(|entry| entry.word == word.as_bytes()).unwrap().example.unwrap().line()
+    };
+    assert_eq!(example("line"), "first Line  here");
+    assert_eq!(example("失败"), "连接失败");
+    assert!(example("needle").contains("needle") && example("needle").len() <= 240);
+}

@@ -1,0 +1,68 @@
+//! Which tokens are counted one by one.
+
+use foldhash::HashSet;
+
+use super::{Kind, LONGEST_TOKEN, Tokenizer, tokens};
+
+/// A tokenizer, and the choices of what to keep from it.
+#[derive(Clone, Debug, Default)]
+pub struct Lexicon {
+    pub tokenizer: Tokenizer,
+    /// Whether all ids are counted one by one.
+    pub ids: bool,
+    /// Tokens, as stored, that are counted whatever their kind.
+    pub watched: Vec<String>,
+    /// Tokens, as stored, that are not counted at all, unless watched.
+    pub stopwords: HashSet<Vec<u8>>,
+}
+
+impl Lexicon {
+    pub fn new(tokenizer: Tokenizer) -> Self {
+        Self { tokenizer, ..Self::default() }
+    }
+
+    /// Whether an id, with ASCII letters in either case, is counted by itself.
+    #[inline]
+    pub fn keeps_id(&self, id: &[u8]) -> bool {
+        self.ids || self.watched.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(id))
+    }
+
+    #[inline]
+    pub fn stops(&self, token: &[u8]) -> bool {
+        self.stopwords.contains(token) && !self.watched.iter().any(|word| word.as_bytes() == token)
+    }
+
+    /// Whether a token as stored has a count of its own.
+    pub fn counts(&self, token: &[u8]) -> bool {
+        !self.stops(token) && (self.tokenizer.kind(token) != Kind::Id || self.keeps_id(token))
+    }
+}
+
+/// Text that was given as a word, but could never be counted as one.
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+pub enum NotOneToken {
+    #[error("{0:?} holds no token, so it is never counted")]
+    None(String),
+    #[error("{0:?} is not one token: it is counted as {list}; use one of those", list = .1.join(", "))]
+    Several(String, Vec<String>),
+    #[error("tokens over {LONGEST_TOKEN} bytes are not counted")]
+    TooLong,
+}
+
+/// `word` as it would be stored, had it come in as text.
+pub fn one_token(tokenizer: Tokenizer, word: &str) -> Result<String, NotOneToken> {
+    let mut found: Vec<_> = tokens(tokenizer, word).into_iter().map(|token| token.text).collect();
+    if found.len() == 2 {
+        // Seconds with a fraction, such as 44,503, are one token only after their colon.
+        let in_a_time = tokens(tokenizer, &format!(":{word}"));
+        if let [token] = in_a_time.as_slice() {
+            found = vec![token.text.clone()];
+        }
+    }
+    match found.as_slice() {
+        _ if found.iter().any(|token| token.len() > LONGEST_TOKEN) => Err(NotOneToken::TooLong),
+        [] => Err(NotOneToken::None(word.into())),
+        [token] => Ok(token.clone()),
+        _ => Err(NotOneToken::Several(word.into(), found)),
+    }
+}
