@@ -3,6 +3,7 @@
 //! [`scan`] finds candidate spans with vector instructions. An ASCII span is exactly one token. A
 //! span with other characters may hold any number, and [`resolve`] takes it apart.
 
+pub(crate) mod escape;
 mod kind;
 mod lexicon;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use kind::{ByKind, Kind};
 pub use lexicon::{Lexicon, NotOneToken, one_token};
 pub use resolve::resolve;
+pub(crate) use resolve::{Class, LONGEST_RUN, class};
 pub use scan::{Span, scan};
 pub use unseen::without_unseen;
 

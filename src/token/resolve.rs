@@ -10,7 +10,7 @@ use icu_segmenter::{WordSegmenter, WordSegmenterBorrowed};
 use super::Tokenizer;
 
 /// An unbroken run of an unspaced script is segmented in pieces of this many characters.
-const LONGEST_RUN: usize = 1024;
+pub(crate) const LONGEST_RUN: usize = 1024;
 const ZERO_WIDTH_JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
 const NFC: ComposingNormalizerBorrowed<'static> = ComposingNormalizerBorrowed::new_nfc();
 
@@ -18,7 +18,7 @@ static DICTIONARIES: LazyLock<WordSegmenterBorrowed<'static>> =
     LazyLock::new(|| WordSegmenter::new_dictionary(Default::default()));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Class {
+pub(crate) enum Class {
     Letter,
     /// A letter of a script that is written without spaces.
     Unspaced,
@@ -28,7 +28,7 @@ pub(super) enum Class {
     Other,
 }
 
-pub(super) fn class(c: char) -> Class {
+pub(crate) fn class(c: char) -> Class {
     let category = CodePointMapData::<GeneralCategory>::new().get(c);
     if GeneralCategoryGroup::Letter.contains(category) {
         if c >= '\u{e00}' && is_unspaced(c) { Class::Unspaced } else { Class::Letter }
