@@ -1,11 +1,25 @@
 //! From a stream's bytes to plain text: framing, decoding, log formats and line filters.
 
+mod container;
 mod extract;
 mod frame;
+mod json;
+mod lines;
+mod message;
+mod octets;
 mod problem;
+mod raw;
 mod rules;
+mod separator;
+mod syslog;
+#[cfg(test)]
+mod tests;
+mod unpack;
 
 pub use extract::{Extracted, Extractor};
-pub use frame::{Frame, Framer, FramerState};
+pub use frame::{Frame, Framer, FramerState, LineStart};
 pub use problem::{Problem, Problems};
-pub use rules::{Format, TextRules};
+pub use rules::{BadEncoding, Format, TextRules, encoding_for_label};
+
+/// The most bytes, once decoded, of a line that must be read whole or of a split container line.
+pub const LONGEST_WHOLE_LINE: usize = 1 << 20;

@@ -1,6 +1,6 @@
 //! How one source's bytes are to be read.
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, ISO_2022_JP, UTF_8};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -54,5 +54,37 @@ impl TextRules {
             exclude: vec![],
             encoding: UTF_8,
         }
+    }
+
+    pub(super) fn has_filters(&self) -> bool {
+        !(self.include.is_empty() && self.exclude.is_empty())
+    }
+
+    pub(super) fn admits(&self, line: &str) -> bool {
+        let matches = |patterns: &[Regex]| patterns.iter().any(|pattern| pattern.is_match(line));
+        (self.include.is_empty() || matches(&self.include)) && !matches(&self.exclude)
+    }
+
+    /// Whether no line can be judged before its end.
+    pub(super) fn reads_all_lines_whole(&self) -> bool {
+        self.has_filters() || !matches!(self.format, Format::Auto | Format::Plain)
+    }
+}
+
+/// Why an `--encoding` is refused.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadEncoding {
+    #[error("unknown encoding {0:?}; use a label such as utf-8, utf-16le, windows-1252 or gbk")]
+    Unknown(String),
+    #[error("{0} has shift states, so it cannot be read in pieces; convert the text with iconv")]
+    Shifting(String),
+}
+
+/// The encoding that a WHATWG label names, if a framer can cut it.
+pub fn encoding_for_label(label: &str) -> Result<&'static Encoding, BadEncoding> {
+    match Encoding::for_label_no_replacement(label.as_bytes()) {
+        None => Err(BadEncoding::Unknown(label.into())),
+        Some(encoding) if encoding == ISO_2022_JP => Err(BadEncoding::Shifting(label.into())),
+        Some(encoding) => Ok(encoding),
     }
 }

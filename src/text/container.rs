@@ -1,0 +1,143 @@
+//! The envelopes in which Docker and CRI runtimes log a container's output.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::json::{self, Scalar};
+use super::{Format, LONGEST_WHOLE_LINE};
+
+/// The names of a container's two streams, indexed by [`Record::stream`].
+pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
+
+/// One line of a container log.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    pub stream: usize,
+    /// The stream's next record goes on with the same message.
+    pub partial: bool,
+    pub time: &'a str,
+    pub message: Scalar<'a>,
+}
+
+/// Reads a line, given without its line end, as an envelope that `format` allows.
+#[inline]
+pub fn parse(line: &str, format: Format) -> Option<Record<'_>> {
+    match (format, line.bytes().next()?) {
+        _ if line.len() > LONGEST_WHOLE_LINE => None,
+        (Format::Auto | Format::Docker, b'{') => docker_as_written(line).or_else(|| docker(line)),
+        (Format::Auto | Format::Cri, b'0'..=b'9') => cri(line),
+        _ => None,
+    }
+}
+
+/// The exact layout that Docker writes, which needs no general JSON walk.
+#[inline]
+fn docker_as_written(line: &str) -> Option<Record<'_>> {
+    let (log, rest) = json::string(line.strip_prefix(r#"{"log":""#)?).ok()?;
+    let (stream, rest) = stream(rest.strip_prefix(r#","stream":""#)?)?;
+    let (time, rest) = json::string(rest.strip_prefix(r#"","time":""#)?).ok()?;
+    (rest == "}").then(|| docker_record(log, stream, time, true))
+}
+
+fn docker(line: &str) -> Option<Record<'_>> {
+    static STREAM_KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""stream""#));
+    STREAM_KEY.find(line.as_bytes())?;
+    let (mut log, mut stream, mut time, mut own_keys_only) = (None, None, None, true);
+    let walked = json::walk(line, |keys, value| match (keys[0].written, keys.len()) {
+        ("log", 1) => log = Some(value),
+        ("stream", 1) => stream = STREAMS.iter().position(|&name| name == value.written),
+        ("time", 1) => time = Some(value),
+        (key, _) => own_keys_only &= key == "attrs",
+    });
+    walked.ok()?;
+    // A shipper that adds keys has rejoined the parts, and may have trimmed the line feed.
+    Some(docker_record(log?, stream?, time?, own_keys_only))
+}
+
+#[inline]
+fn docker_record<'a>(log: Scalar<'a>, stream: usize, time: Scalar<'a>, splits: bool) -> Record<'a> {
+    let ended = log.strip_line_feed();
+    let partial = splits && ended.is_none();
+    Record { stream, partial, time: time.written, message: ended.unwrap_or(log) }
+}
+
+#[inline]
+fn stream(text: &str) -> Option<(usize, &str)> {
+    (0..STREAMS.len()).find_map(|stream| Some((stream, text.strip_prefix(STREAMS[stream])?)))
+}
+
+/// `TIME STREAM TAGS MESSAGE`, where the first tag is `F` (full) or `P` (partial).
+fn cri(line: &str) -> Option<Record<'_>> {
+    let Head::Cri { time, stream, rest } = head(line) else { return None };
+    let (tags, message) = rest.split_at(rest.bytes().take_while(|&byte| byte != b' ').count());
+    let partial = match tags.as_bytes() {
+        [b'F'] | [b'F', b':', ..] => false,
+        [b'P'] | [b'P', b':', ..] => true,
+        _ => return None,
+    };
+    let message = Scalar::verbatim(message.strip_prefix(' ').unwrap_or(message));
+    Some(Record { stream, partial, time, message })
+}
+
+/// What the beginning of a line says about its being a CRI line.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Head<'a> {
+    Cri { time: &'a str, stream: usize, rest: &'a str },
+    TooShortToTell,
+    Other,
+}
+
+/// Enough of a line for [`head`] to tell.
+pub const HEAD_BYTES: usize = LONGEST_TIME + " stdout ".len();
+const LONGEST_TIME: usize = "2026-01-01T00:00:00.000000000+00:00".len();
+
+pub fn head(line: &str) -> Head<'_> {
+    const SHAPE: &[u8] = b"0000-00-00T00:00:00";
+    let bytes = line.as_bytes();
+    let fits =
+        |(&byte, &wanted): (&u8, &u8)| byte == wanted || wanted == b'0' && byte.is_ascii_digit();
+    if !bytes.iter().zip(SHAPE).all(fits) {
+        return Head::Other;
+    }
+    let fixed = SHAPE.len().min(bytes.len());
+    let more = bytes[fixed..].iter().take(LONGEST_TIME - SHAPE.len());
+    let more = more.take_while(|b| matches!(b, b'0'..=b'9' | b'.' | b':' | b'+' | b'-' | b'Z'));
+    let (time, rest) = line.split_at(fixed + more.count());
+    for (stream, label) in [" stdout ", " stderr "].into_iter().enumerate() {
+        if let Some(rest) = rest.strip_prefix(label) {
+            return Head::Cri { time, stream, rest };
+        }
+        if rest.len() < label.len() && label.starts_with(rest) {
+            return Head::TooShortToTell;
+        }
+    }
+    Head::Other
+}
+
+/// Which streams are in the middle of a split message. The framer and the extractor both follow
+/// this, and so agree on where rejoining ends.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Splits {
+    open: [bool; 2],
+    /// The bytes of all lines since no stream was open.
+    span: usize,
+}
+
+impl Splits {
+    pub fn is_idle(&self) -> bool {
+        self.open == [false; 2]
+    }
+
+    /// Takes in a record whose line has `length` bytes. Past the limit it closes all streams,
+    /// and returns false.
+    pub fn follow(&mut self, record: &Record, length: usize) -> bool {
+        self.open[record.stream] = record.partial;
+        self.span = if self.is_idle() { 0 } else { self.span + length };
+        let within = self.span <= LONGEST_WHOLE_LINE;
+        if !within {
+            *self = Self::default();
+        }
+        within
+    }
+}

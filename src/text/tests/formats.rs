@@ -1,0 +1,163 @@
+//! The text that each format gives.
+
+use regex::Regex;
+
+use super::*;
+
+/// The extracted lines with `|` between them, and how many were reported.
+fn extract(rules: &TextRules, input: impl AsRef<[u8]>) -> (String, u64) {
+    let rules = Arc::new(rules.clone());
+    let mut framer = Framer::new(rules.clone());
+    framer.input().extend_from_slice(input.as_ref());
+    let mut text = String::new();
+    let extracted = Extractor::new(rules).extract(&framer.finish().unwrap(), |piece| text += piece);
+    let reported = extracted.problems.iter().map(|(_, times)| times).sum();
+    (text.lines().collect::<Vec<_>>().join("|"), reported)
+}
+
+#[track_caller]
+fn check(rules: &TextRules, cases: &[(&str, &str, u64)]) {
+    for &(input, text, reported) in cases {
+        assert_eq!(extract(rules, input), (text.into(), reported), "{input}");
+    }
+}
+
+#[test]
+fn json_gives_its_prefix_and_its_values() {
+    check(
+        &rules(Format::Auto),
+        &[
+            (
+                r#"{"a":"x y","b":[1.50,-2e+3,{"c":"z"},[]],"d":true,"e":null}"#,
+                "x y 1.50 -2e+3 z",
+                0,
+            ),
+            (
+                r#"INFO { "a" : "caf\u00e9\n\"q\" \ud83d\ude42 \ud800!" } "#,
+                "INFO café \"q\" 🙂 \u{fffd}!",
+                0,
+            ),
+            (r#"{main} got {"a":"}\\","b":{"c":"{"}}"#, "{main} got }\\ {", 0),
+            (r#"say {"hi {"a":1}"#, "say {\"hi 1", 0),
+            ("\x1b[1m{\x1b[34m\"a\"\x1b[0m:\"b\"}\x1b[0m", "b", 0),
+            (
+                "one\n{\"a\":\"two\"}\r\nthree {x}\nfour\n{\"a\":\"five\"}\nsix",
+                "one|two|three {x}|four|five|six",
+                0,
+            ),
+        ],
+    );
+}
+
+#[test]
+fn broken_json_is_plain_and_reported_but_mere_braces_are_not() {
+    let deep = format!("{{\"a\":{}1{}}}", "[".repeat(200), "]".repeat(200));
+    let reported = [r#"{"a":"b"#, r#"{"a":{"b":1}"#, r#"{"a":1,}"#, r#"{"a":"\x"}"#, &deep];
+    let ordinary = ["fn main() { x }", r#"got {"a":1} back"#, "{'a': 1}", r#"x = {"a": b}"#, "}{"];
+    check(&rules(Format::Auto), &reported.map(|line| (line, line, 1)));
+    check(&rules(Format::Auto), &ordinary.map(|line| (line, line, 0)));
+    check(&rules(Format::Json), &[("text\n\n[1]", "text||[1]", 2)]);
+}
+
+#[test]
+fn plain_text_is_handed_on_in_place() {
+    let frame = Frame::whole("a {b} c\nusing std io\n2026-01-01T00:00:00Z up {\"a\":x}\nend");
+    let mut pieces = Vec::new();
+    let mut extractor = Extractor::new(Arc::new(rules(Format::Auto)));
+    extractor.extract(&frame, |piece| pieces.push(piece.as_bytes().as_ptr_range()));
+    assert_eq!(pieces, [frame.bytes.as_ptr_range()]);
+}
+
+#[test]
+fn fields_pick_values_by_path() {
+    let line = r#"{"msg":"a","msgs":"b","log.level":"c","log":{"level":"d","x":"e"},"l":[{"\u006b":"f"},{"j":"g"}]}"#;
+    for (fields, text) in
+        [("msg", "a"), ("log.level", "c d"), ("log", "d e"), ("l.k msg", "a f"), ("no", "")]
+    {
+        let fields = fields.split(' ').map(String::from).collect();
+        check(&TextRules { fields, ..rules(Format::Json) }, &[(line, text, 0)]);
+    }
+}
+
+#[test]
+fn container_lines_give_their_messages() {
+    let interleaved = [("stdout", "hel"), ("stderr", "oops\n"), ("stdout", "lo\r\n")];
+    check(
+        &rules(Format::Auto),
+        &[
+            (&interleaved.map(|(stream, log)| docker(stream, log)).concat(), "oops|hello", 0),
+            (&docker("stdout", "{\"msg\":\"inner\"}\n"), "inner", 0),
+            (&docker("stdout", &cri("stderr", "F", "nested")), "nested", 0),
+            (&(docker("stdout", "a\\n") + &docker("stdout", "b")), "a\\nb", 0),
+            (
+                r#"{"time": "t", "attrs": {"k": "v"}, "stream": "stderr", "log": "any order\n"}"#,
+                "any order",
+                0,
+            ),
+            (
+                &"{\"log\":\"a\",\"stream\":\"stdout\",\"time\":\"t\",\"pod\":\"p\"}\n".repeat(2),
+                "a|a",
+                0,
+            ),
+            (r#"{"log":"x","stream":"stdout"}"#, "x stdout", 0),
+            (&(cri("stdout", "P", "{\"a\":\"hel") + &cri("stdout", "F", "lo\"}")), "hello", 0),
+            (
+                &(cri("stdout", "P", "cut") + "plain\n" + &cri("stdout", "F:x", "end")),
+                "cut|plain|end",
+                0,
+            ),
+            ("2026-01-01T00:00:00+02:00 stdout F\nx", "|x", 0),
+            ("2026-01-01T00:00:00Z stdout closed", "2026-01-01T00:00:00Z stdout closed", 0),
+        ],
+    );
+    check(&rules(Format::Docker), &[(&(docker("stdout", "a\n") + "b"), "a|b", 1)]);
+    check(&rules(Format::Cri), &[(&(cri("stdout", "F", "a") + "b"), "a|b", 1)]);
+}
+
+#[test]
+fn a_character_that_a_runtime_split_is_rejoined() {
+    let split = b"x\n2026-01-01T00:00:00Z stdout P caf\xc3\r\n2026-01-01T00:00:00Z stdout F \xa9\n";
+    assert_eq!(extract(&rules(Format::Auto), split), ("x|café".into(), 0));
+    assert_eq!(extract(&rules(Format::Auto), &split[..38]), ("x|caf\u{fffd}".into(), 1));
+}
+
+#[test]
+fn syslog_headers_are_dropped() {
+    check(
+        &rules(Format::Syslog),
+        &[
+            ("<34>Oct 11 22:14:15 host su[12]: failed: twice", "failed: twice", 0),
+            ("<13>Feb  5 17:32:18 cron: no host", "no host", 0),
+            ("<13>Feb  5 17:32:18 10.0.0.9 no tag", "no tag", 0),
+            ("<13>no header", "no header", 0),
+            ("<165>1 2026-10-11T22:14:15.003Z host app - ID47 - \u{feff}hello", "hello", 0),
+            (r#"<165>1 - h a 1 - [x a="q\"] \]"][y] hello"#, "hello", 0),
+            (
+                "Jan  1 00:00:00 host kernel: file\n2026-01-01T00:00:00.1+01:00 host a[1]: too",
+                "file|too",
+                0,
+            ),
+            ("11 <1>one\ntwo\n6 <1>six<1>line\n<1>nul\0<1>end", "one two |six|line|nul|end", 0),
+            (r#"<13>Feb  5 17:32:18 host app: {"msg":"inner"}"#, "inner", 0),
+            ("12 monkeys", "12 monkeys", 1),
+        ],
+    );
+}
+
+#[test]
+fn filters_see_the_message_before_json_is_unpacked() {
+    let patterns = |pattern| vec![Regex::new(pattern).unwrap()];
+    let (include, exclude) = (patterns(r#"^ERROR.*d$|"level":"error""#), patterns("health"));
+    let input = docker("stdout", "ERROR wrapped\r\n")
+        + "\x1b[31mERROR red\x1b[0m\r\nINFO skipped\nERROR health bad\n{\"level\":\"error\"}";
+    let rules = TextRules { include, exclude, ..rules(Format::Auto) };
+    check(&rules, &[(&input, "ERROR wrapped|\x1b[31mERROR red\x1b[0m|error", 0)]);
+    assert_eq!(read_uncut(&rules, input.as_bytes()).lines, 5);
+}
+
+#[test]
+fn encodings_that_cannot_be_cut_are_refused() {
+    assert_eq!(encoding_for_label("Latin1"), Ok(encoding_rs::WINDOWS_1252));
+    assert!(matches!(encoding_for_label("iso-2022-jp"), Err(BadEncoding::Shifting(_))));
+    assert!(matches!(encoding_for_label("ebcdic"), Err(BadEncoding::Unknown(_))));
+}

@@ -1,0 +1,92 @@
+mod formats;
+mod framing;
+mod limits;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::*;
+use crate::token::{LONGEST_TOKEN, Tokenizer, tokens};
+
+/// All that a stream gives.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Outcome {
+    counts: BTreeMap<String, u64>,
+    lines: u64,
+    stream_bytes: u64,
+    problems: Problems,
+}
+
+impl Outcome {
+    fn add_text(&mut self, tokenizer: Tokenizer, text: &str) {
+        for token in tokens(tokenizer, text) {
+            if token.text.len() > LONGEST_TOKEN {
+                self.problems.add(Problem::LongToken, 1);
+            } else {
+                *self.counts.entry(token.text).or_default() += 1;
+            }
+        }
+    }
+
+    fn add_frame(&mut self, rules: &Arc<TextRules>, frame: Option<Frame>) {
+        let Some(frame) = frame else { return };
+        let mut extractor = Extractor::new(rules.clone());
+        let extracted = extractor.extract(&frame, |text| self.add_text(rules.tokenizer, text));
+        self.lines += extracted.lines;
+        self.stream_bytes += frame.stream_bytes;
+        self.problems.merge(&extracted.problems);
+    }
+
+    fn problems(&self) -> Vec<(Problem, u64)> {
+        self.problems.iter().collect()
+    }
+}
+
+fn rules(format: Format) -> TextRules {
+    TextRules { format, ..TextRules::new(Tokenizer::Words) }
+}
+
+/// Reads a stream in `pieces`, and if asked restarts from the stored state after each.
+fn read<'a>(
+    rules: &TextRules,
+    pieces: impl IntoIterator<Item = &'a [u8]>,
+    restart: bool,
+) -> Outcome {
+    let rules = Arc::new(rules.clone());
+    let (mut framer, mut outcome, mut fed) = (Framer::new(rules.clone()), Outcome::default(), 0);
+    for piece in pieces {
+        framer.input().extend_from_slice(piece);
+        fed += piece.len() as u64;
+        outcome.add_frame(&rules, framer.cut());
+        assert_eq!(outcome.stream_bytes + framer.held_bytes() as u64, fed);
+        if restart {
+            let stored = postcard::to_stdvec(framer.state()).unwrap();
+            framer = Framer::resume(rules.clone(), postcard::from_bytes(&stored).unwrap());
+        }
+    }
+    outcome.add_frame(&rules, framer.finish());
+    assert_eq!(outcome.stream_bytes, fed);
+    outcome
+}
+
+/// Reads a stream without ever cutting it.
+fn read_uncut(rules: &TextRules, bytes: &[u8]) -> Outcome {
+    let rules = Arc::new(rules.clone());
+    let (mut framer, mut outcome) = (Framer::new(rules.clone()), Outcome::default());
+    framer.input().extend_from_slice(bytes);
+    outcome.add_frame(&rules, framer.finish());
+    outcome
+}
+
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    std::iter::once(0xfeff).chain(text.encode_utf16()).flat_map(to_bytes).collect()
+}
+
+fn docker(stream: &str, log: &str) -> String {
+    let line = serde_json::json!({"log": log, "stream": stream, "time": "2026-01-01T00:00:00.5Z"});
+    format!("{line}\n")
+}
+
+fn cri(stream: &str, tag: &str, message: &str) -> String {
+    format!("2026-01-01T00:00:00.123456789Z {stream} {tag} {message}\n")
+}
