@@ -1,5 +1,6 @@
 //! Exact word counts over live logs and sockets. `docs/architecture.md` walks through the modules.
 
+pub mod event;
 pub mod rank;
 pub mod source;
 pub mod tally;

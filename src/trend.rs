@@ -52,7 +52,7 @@ impl Trend {
 }
 
 /// The first pass: how large the window and the baseline are.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Survey {
     window: u64,
     baseline: u64,
@@ -72,6 +72,14 @@ impl Survey {
         self.baseline += baseline;
         if let Some(magnitude) = (count + baseline).checked_ilog2() {
             self.peers[magnitude as usize] += 1;
+        }
+    }
+
+    /// Takes back `add(0, baseline)`, so that one survey can follow a growing baseline.
+    pub fn remove_baseline(&mut self, baseline: u64) {
+        self.baseline -= baseline;
+        if let Some(magnitude) = baseline.checked_ilog2() {
+            self.peers[magnitude as usize] -= 1;
         }
     }
 

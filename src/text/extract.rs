@@ -8,6 +8,7 @@ use memchr::memmem::{Finder, FinderBuilder};
 
 use super::lines::without_line_end;
 use super::message::{Line, Message, Unwrapper, replacements};
+use super::time::{Stamper, TimeError};
 use super::unpack::Unpacker;
 use super::{Format, Frame, LineStart, Problem, Problems, TextRules};
 
@@ -74,6 +75,38 @@ impl Extractor {
         sink(rewritten);
         sink(&text[standing..]);
         self.summary(frame, &text, malformed)
+    }
+
+    /// Hands each line's text to `sink` with its time, which is `None` before the first stamp.
+    ///
+    /// A stream's frames must come in order, and from a framer that keeps short lines whole. An
+    /// error comes with the number of its line in the frame, from 1.
+    pub fn extract_stamped(
+        &mut self,
+        frame: &Frame,
+        stamper: &mut Stamper,
+        mut sink: impl FnMut(Option<i64>, &str),
+    ) -> Result<Extracted, (u64, TimeError)> {
+        let (text, malformed) = frame.encoding.decode_without_bom_handling(&frame.bytes);
+        let Self { rules, unwrapper, unpacker, rewritten } = self;
+        let mut failure = None;
+        let mut stamp = |number: u64, message: Message| {
+            rewritten.clear();
+            // A line that is filtered out still dates the lines after it.
+            match stamper.stamp(&message, rules.tokenizer, unpacker, rewritten) {
+                Ok(second) if message.admitted => sink(second, rewritten),
+                Ok(_) => {}
+                Err(error) => _ = failure.get_or_insert((number, error)),
+            }
+        };
+        let mut number = 0;
+        for line in FrameLines::new(frame, &text, malformed) {
+            number += 1;
+            unwrapper.read(line, &mut |message| stamp(number, message));
+        }
+        unwrapper.flush(&mut |message| stamp(number, message));
+        let extracted = self.summary(frame, &text, malformed);
+        failure.map_or(Ok(extracted), Err)
     }
 
     fn summary(&mut self, frame: &Frame, text: &str, malformed: bool) -> Extracted {

@@ -14,6 +14,7 @@ mod separator;
 mod syslog;
 #[cfg(test)]
 mod tests;
+pub mod time;
 mod unpack;
 
 pub use extract::{Extracted, Extractor};

@@ -41,7 +41,7 @@ impl Unpacker {
         let meant = message.json == Json::Should
             || fault == Fault::TooDeep
             || message.fresh && starts_like_an_object(message.text);
-        self.problems.add(Problem::BadFormat, meant.into());
+        self.problems.add(Problem::BadFormat, (meant && message.admitted).into());
         false
     }
 
