@@ -10,6 +10,8 @@ const LEAST_COUNT: u64 = 5;
 const LEAST_RISE: f64 = 1.5;
 /// The most that chance alone may put up a word from among those of similar frequency.
 const FALSE_ALARMS: f64 = 0.005;
+/// The same for a word that the baseline lacks, which is the more likely to matter.
+const FALSE_ALARMS_IF_NEW: f64 = 0.05;
 
 /// They fill every line's timestamp, and all change at midnight.
 const CALENDAR: [&str; 19] = [
@@ -107,7 +109,8 @@ impl Scorer {
         // Chance reaches a score with probability at most exp(-score / 2), for each word tried.
         let tried = peers[(count + baseline).ilog2() as usize].max(1) as f64;
         let score = g2([count, baseline], [window_size, baseline_size]);
-        if score >= 2.0 * (tried / FALSE_ALARMS).ln() {
+        let false_alarms = if baseline == 0 { FALSE_ALARMS_IF_NEW } else { FALSE_ALARMS };
+        if score >= 2.0 * (tried / false_alarms).ln() {
             self.trends.push(Trend { word: word.into(), count, expected, score, example: None });
             if self.trends.len() > self.limit.saturating_mul(2) {
                 self.cut();
