@@ -3,6 +3,7 @@
 pub mod event;
 pub mod rank;
 pub mod source;
+pub mod store;
 pub mod tally;
 pub mod text;
 pub mod token;
