@@ -74,6 +74,8 @@ pub struct Delivery {
     pub held: Vec<(StreamId, Option<Chunk>)>,
     /// Writes (or, with `None`, deletes) the tailer's records, which the store keeps unread.
     pub records: Vec<(u64, Option<Vec<u8>>)>,
+    /// Idempotency keys to remember.
+    pub keys: Vec<Vec<u8>>,
     /// Problems for the metrics. The source has logged them.
     pub problems: Vec<(SourceId, Problem)>,
 }
@@ -83,7 +85,7 @@ pub struct Delivery {
 pub enum Message {
     Deliver(Delivery),
     /// Answered once all that came before it is visible and on disk.
-    Commit(oneshot::Sender<Result<(), String>>),
+    Commit(oneshot::Sender<()>),
 }
 
 /// The engine has stopped.
@@ -108,5 +110,27 @@ impl Inlet {
     /// [`Self::deliver`] for a plain thread.
     pub fn deliver_blocking(&self, delivery: Delivery) -> Result<(), Closed> {
         self.0.blocking_send(Message::Deliver(delivery)).map_err(|_| Closed)
+    }
+
+    /// Waits for room first, so that a reader holds no text while the engine is behind.
+    pub async fn reserve(&self) -> Result<Reservation<'_>, Closed> {
+        self.0.reserve().await.map(Reservation).map_err(|_| Closed)
+    }
+
+    /// Waits until all that was delivered before is visible and on disk.
+    pub async fn commit(&self) -> Result<(), Closed> {
+        let (done, committed) = oneshot::channel();
+        self.0.send(Message::Commit(done)).await.map_err(|_| Closed)?;
+        committed.await.map_err(|_| Closed)
+    }
+}
+
+/// Room for one delivery.
+#[derive(Debug)]
+pub struct Reservation<'a>(mpsc::Permit<'a, Message>);
+
+impl Reservation<'_> {
+    pub fn deliver(self, delivery: Delivery) {
+        self.0.send(Message::Deliver(delivery));
     }
 }

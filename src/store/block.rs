@@ -37,6 +37,8 @@ pub struct BadBlock;
 pub struct Block {
     pub last_word: Vec<u8>,
     pub data: Vec<u8>,
+    /// How many records were written to it. A block read from the store says zero.
+    pub records: usize,
 }
 
 #[derive(Debug, Default)]
@@ -49,7 +51,8 @@ pub struct BlockWriter {
 impl BlockWriter {
     /// Words come in ascending order.
     pub fn push(&mut self, word: &[u8], count: u64, seen: Seen) {
-        let Block { last_word, data } = &mut self.block;
+        let Block { last_word, data, records } = &mut self.block;
+        *records += 1;
         let shared = last_word.iter().zip(word).take_while(|(a, b)| a == b).count();
         put(data, shared as u64);
         put(data, (word.len() - shared) as u64);

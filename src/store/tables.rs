@@ -122,7 +122,11 @@ pub fn block_from(
 ) -> Result<Option<Block>, StoreError> {
     let table = read.open_table(BLOCKS)?;
     let row = table.range((run, word)..(run + 1, &[][..]))?.next().transpose()?;
-    Ok(row.map(|(key, data)| Block { last_word: key.value().1.into(), data: data.value().into() }))
+    Ok(row.map(|(key, data)| Block {
+        last_word: key.value().1.into(),
+        data: data.value().into(),
+        records: 0,
+    }))
 }
 
 pub fn has_key(read: &ReadTransaction, key: &[u8]) -> Result<bool, StoreError> {

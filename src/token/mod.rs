@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 pub use kind::{ByKind, Kind};
 pub use lexicon::{Lexicon, NotOneToken, one_token};
-pub use resolve::resolve;
 pub(crate) use resolve::{Class, LONGEST_RUN, class};
+pub use resolve::{fold, resolve};
 pub use scan::{Span, scan};
 pub use unseen::without_unseen;
 

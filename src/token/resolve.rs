@@ -109,7 +109,8 @@ fn unspaced_length(text: &str) -> usize {
     text.char_indices().enumerate().find(ends).map_or(text.len(), |(_, (at, _))| at)
 }
 
-fn fold(token: &str, sink: &mut dyn FnMut(&str)) {
+/// Gives `sink` the stored form of a token: lower case and NFC.
+pub fn fold(token: &str, sink: &mut dyn FnMut(&str)) {
     let composed = NFC.normalize(token);
     if !composed.chars().any(|c| c == '’' || c.to_lowercase().ne([c])) {
         return sink(&composed);

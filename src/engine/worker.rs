@@ -1,0 +1,97 @@
+//! Counts chunks into private tables, and turns those into sorted runs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Part, Profile};
+use crate::source::{Chunk, SourceId, Stamp};
+use crate::store::{BACKLOG, RunWriter, Seen, Volume, sort_prefix};
+use crate::tally::Tally;
+use crate::text::{Extractor, Problem, Problems};
+
+/// The sources that are being read.
+pub type Profiles = Arc<HashMap<SourceId, Profile>>;
+
+struct Open {
+    tally: Tally,
+    volume: Volume,
+    problems: Problems,
+}
+
+pub struct Worker {
+    profiles: Profiles,
+    examples: bool,
+    extractors: HashMap<SourceId, Extractor>,
+    open: HashMap<(SourceId, Stamp), Open>,
+}
+
+impl Worker {
+    pub fn new(profiles: Profiles, examples: bool) -> Self {
+        let extractor =
+            |(&id, profile): (&SourceId, &Profile)| (id, Extractor::new(profile.rules.clone()));
+        let extractors = profiles.iter().map(extractor).collect();
+        Self { profiles, examples, extractors, open: HashMap::new() }
+    }
+
+    /// Counts a chunk, and logs what was wrong with it.
+    pub fn count(&mut self, chunk: &Chunk) {
+        self.count_quietly(chunk).iter().for_each(|(problem, _)| chunk.origin.report(problem));
+    }
+
+    /// Counts a chunk, and returns what was wrong with it.
+    pub fn count_quietly(&mut self, chunk: &Chunk) -> Problems {
+        let extractor =
+            self.extractors.get_mut(&chunk.source).expect("only planned sources deliver");
+        let open = self.open.entry((chunk.source, chunk.stamp)).or_insert_with(|| Open {
+            tally: Tally::new(self.profiles[&chunk.source].lexicon.clone()),
+            volume: Volume::default(),
+            problems: Problems::default(),
+        });
+        let origin = self.examples.then_some(&chunk.origin);
+        let long_tokens = open.tally.long_tokens();
+        let mut extracted =
+            extractor.extract(&chunk.frame, |text| open.tally.add_from(text, origin));
+        extracted.problems.add(Problem::LongToken, open.tally.long_tokens() - long_tokens);
+        open.volume.lines += extracted.lines;
+        open.volume.bytes += chunk.frame.stream_bytes;
+        open.problems.merge(&extracted.problems);
+        extracted.problems
+    }
+
+    /// The memory that the tables take.
+    pub fn bytes(&self) -> usize {
+        self.open.values().map(|open| open.tally.bytes()).sum()
+    }
+
+    /// Hands over all that has been counted. Words stamped [`Stamp::Now`] were seen at `now`.
+    pub fn flush(&mut self, now: i64) -> Vec<Part> {
+        let examples = self.examples;
+        self.open
+            .drain()
+            .map(|((source, stamp), open)| open.close(source, stamp, now, examples))
+            .collect()
+    }
+}
+
+impl Open {
+    fn close(mut self, source: SourceId, stamp: Stamp, now: i64, with_examples: bool) -> Part {
+        let seen = Seen::at(match stamp {
+            Stamp::Now => now,
+            Stamp::At(second) => second,
+            Stamp::Backlog => BACKLOG,
+        });
+        let counts = self.tally.take();
+        let mut entries: Vec<_> =
+            counts.iter().map(|entry| (sort_prefix(entry.word), entry)).collect();
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.word.cmp(b.1.word)));
+        let mut writer = RunWriter::default();
+        entries.iter().for_each(|(_, entry)| writer.push(entry.word, entry.count, seen));
+        let examples = entries
+            .iter()
+            .take_while(|_| with_examples)
+            .map(|(_, entry)| entry.example.cloned())
+            .collect();
+        let volume = Volume { tokens: counts.tokens(), ..self.volume };
+        Part { source, stamp, volume, problems: self.problems, run: writer.finish(), examples }
+    }
+}

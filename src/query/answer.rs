@@ -1,0 +1,96 @@
+//! What is answered. Times are RFC 3339.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::rank::Row;
+use crate::store::Volume;
+use crate::token::Kind;
+use crate::trend::Trend;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Count(u64),
+    Rows(Vec<Row>),
+    Word(Box<WordReport>),
+    Trends(Vec<Trend>),
+    Stats(Box<Stats>),
+}
+
+/// All that is known of one word.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WordReport {
+    pub word: String,
+    pub kind: String,
+    pub total: u64,
+    /// By length, shortest first.
+    pub windows: serde_json::Map<String, serde_json::Value>,
+    pub sources: BTreeMap<String, u64>,
+    /// `backlog` for text that was there before its source was watched.
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    /// Set if it was not counted from the start.
+    pub counted_since: Option<String>,
+    pub example: Option<String>,
+    pub origin: Option<String>,
+    /// Why there is no example, if one is withheld.
+    pub example_hidden: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub word: u64,
+    pub number: u64,
+    pub id: u64,
+}
+
+/// How much text there is in a scope.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amounts {
+    pub lines: u64,
+    pub bytes: u64,
+    pub tokens: Tokens,
+}
+
+impl From<Volume> for Amounts {
+    fn from(Volume { lines, bytes, tokens }: Volume) -> Self {
+        let [word, number, id] = Kind::ALL.map(|kind| tokens[kind]);
+        Self { lines, bytes, tokens: Tokens { word, number, id } }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceStats {
+    #[serde(flatten)]
+    pub amounts: Amounts,
+    pub lag_bytes: u64,
+    pub files: u64,
+    /// False for a source that the state has counts of, but that is no longer read.
+    pub active: bool,
+    /// Since the process started, by reason.
+    pub problems: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stats {
+    #[serde(flatten)]
+    pub amounts: Amounts,
+    pub distinct_words: u64,
+    pub lag_bytes: u64,
+    pub tokenizer: String,
+    /// When the state was made.
+    pub since: String,
+    /// Since when all ids are counted one by one, if they are.
+    pub ids_since: Option<String>,
+    /// By length, shortest first: `slide`, and `since` when it is complete.
+    pub windows: serde_json::Map<String, serde_json::Value>,
+    pub sources: BTreeMap<String, SourceStats>,
+}
+
+/// How far a source's reader is behind.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lag {
+    pub bytes: u64,
+    pub files: u64,
+}

@@ -1,0 +1,118 @@
+//! The answers that are maps: one word, and the daemon's statistics.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::{Lag, QueryError, Request, Scope, SourceStats, Stats, WordReport, resolve};
+use crate::counters::{Slice, View};
+use crate::engine::Ledger;
+use crate::source::SourceId;
+use crate::store::{BACKLOG, Seen};
+use crate::tally::Example;
+use crate::token::Kind;
+use crate::window::{label, rfc3339};
+
+/// An example's line, or why this client may not see it.
+pub fn shown_example(example: &Example, trusted: bool) -> Result<String, &'static str> {
+    const HIDDEN: &str =
+        "line hidden: its file is not world-readable; ask over a Unix socket or with the token";
+    if example.origin.private && !trusted { Err(HIDDEN) } else { Ok(example.line()) }
+}
+
+/// Reads the runs and not the cache, since only they know when a word was seen.
+pub fn word(ledger: &Ledger, request: &Request, word: &str) -> Result<WordReport, QueryError> {
+    let counters = ledger.counters.read();
+    let (panes, timeline, example) =
+        (counters.panes.clone(), counters.timeline.clone(), counters.cache.example(word));
+    let mut uses: Vec<_> = counters
+        .held
+        .uses(word)
+        .map(|(&label, count)| (label, count, Seen::at(label.from)))
+        .collect();
+    let slices: Vec<_> =
+        (0..timeline.windows().len()).map(|index| counters.slice(View::of_window(index))).collect();
+    drop(counters);
+    for pane in panes {
+        uses.extend(
+            pane.run.get(&ledger.store, word)?.map(|(count, seen)| (pane.label, count, seen)),
+        );
+    }
+    let chosen =
+        resolve::slice(ledger, &timeline, &Scope { window: None, ..request.scope.clone() })?;
+    uses.retain(|(label, ..)| chosen.holds(label));
+
+    let sum = |slice: &Slice| {
+        uses.iter()
+            .filter(|(label, ..)| slice.holds(label))
+            .fold(0u64, |sum, used| sum.saturating_add(used.1))
+    };
+    let of_source = |id| sum(&Slice { source: Some(id), ..Slice::EVERYTHING });
+    let seen = uses.iter().map(|used| used.2).reduce(Seen::union);
+    let time = |second: i64| if second == BACKLOG { "backlog".into() } else { rfc3339(second) };
+    let (coverage, kind) = (&ledger.coverage, ledger.plan.lexicon.tokenizer.kind(word.as_bytes()));
+    let since =
+        coverage.words_since.get(word).copied().or(coverage.ids_since.filter(|_| kind == Kind::Id));
+    let shown = example.as_ref().map(|example| shown_example(example, request.trusted));
+    Ok(WordReport {
+        word: word.into(),
+        kind: kind.name().into(),
+        total: sum(&Slice::EVERYTHING),
+        windows: timeline
+            .windows()
+            .iter()
+            .zip(&slices)
+            .map(|(window, slice)| (window.label(), sum(slice).into()))
+            .collect(),
+        sources: ledger.sources().map(|(id, name, _)| (name.into(), of_source(id))).collect(),
+        first_seen: seen.map(|seen| time(seen.first)),
+        last_seen: seen.map(|seen| time(seen.last)),
+        counted_since: since.filter(|&since| since > coverage.created).map(rfc3339),
+        origin: example
+            .filter(|_| matches!(shown, Some(Ok(_))))
+            .map(|example| example.origin.name.clone()),
+        example_hidden: shown.clone().and_then(Result::err).map(Into::into),
+        example: shown.and_then(Result::ok),
+    })
+}
+
+pub fn stats(
+    ledger: &Ledger,
+    scope: &Scope,
+    distinct_words: u64,
+    lag: &BTreeMap<SourceId, Lag>,
+) -> Result<Stats, QueryError> {
+    let counters = ledger.counters.read();
+    let (slice, published) =
+        (resolve::slice(ledger, &counters.timeline, scope)?, ledger.published());
+    let source_stats = |id: SourceId, active: bool| {
+        let lag = lag.get(&id).copied().unwrap_or_default();
+        let problems =
+            published.activity.get(&id).into_iter().flat_map(|activity| activity.problems.iter());
+        SourceStats {
+            amounts: counters.volume(&Slice { source: Some(id), ..slice.clone() }).into(),
+            lag_bytes: lag.bytes,
+            files: lag.files,
+            active,
+            problems: problems.map(|(problem, times)| (problem.label().into(), times)).collect(),
+        }
+    };
+    let chosen =
+        ledger.sources().filter(|&(id, ..)| slice.source.is_none_or(|source| source == id));
+    let sources: BTreeMap<_, _> =
+        chosen.map(|(id, name, active)| (name.to_owned(), source_stats(id, active))).collect();
+    let coverage = &ledger.coverage;
+    let windows = coverage.windows.iter().map(|&(window, since)| {
+        (window.label(), json!({ "slide": label(window.slide), "since": rfc3339(since) }))
+    });
+    Ok(Stats {
+        amounts: counters.volume(&slice).into(),
+        distinct_words,
+        lag_bytes: sources.values().map(|source| source.lag_bytes).sum(),
+        tokenizer: coverage.tokenizer.name().into(),
+        since: rfc3339(coverage.created),
+        ids_since: coverage.ids_since.map(rfc3339),
+        windows: windows.collect(),
+        sources,
+    })
+}

@@ -1,0 +1,85 @@
+//! From what a client said to what the counters understand.
+
+use regex::Regex;
+
+use super::{LONGEST_GLOB, QueryError, Scope};
+use crate::counters::{Filter, Slice, Timeline, View};
+use crate::engine::Ledger;
+use crate::token::{Kind, Lexicon, Tokenizer, fold, one_token};
+use crate::window::label;
+
+/// The time and sources of a scope, as of a timeline's present.
+pub fn slice(ledger: &Ledger, timeline: &Timeline, scope: &Scope) -> Result<Slice, QueryError> {
+    let unknown =
+        |name: &str| QueryError::UnknownSource(name.into(), ledger.coverage.sources.clone());
+    let source = scope
+        .source
+        .as_deref()
+        .map(|name| ledger.source_id(name).ok_or_else(|| unknown(name)))
+        .transpose()?;
+    let Some(length) = scope.window else { return Ok(Slice { source, ..Slice::EVERYTHING }) };
+    let too_long =
+        || QueryError::WindowTooLong { asked: label(length), longest: timeline.longest().label() };
+    let (window, index) = timeline.cover(length).ok_or_else(too_long)?;
+    let view = (window == timeline.windows()[index]).then_some(View::of_window(index));
+    Ok(Slice { times: window.start(timeline.now)..i64::MAX, view, source })
+}
+
+pub fn filter(ledger: &Ledger, scope: &Scope, glob: Option<&str>) -> Result<Filter, QueryError> {
+    let lexicon = ledger.plan.lexicon.clone();
+    let kind = scope.kind.only();
+    match (lexicon.tokenizer, kind) {
+        (Tokenizer::Whitespace, Some(Kind::Number | Kind::Id)) => Err(QueryError::NoKinds),
+        (_, Some(Kind::Id)) if !lexicon.ids => Err(QueryError::UncountedIds),
+        _ => Ok(Filter {
+            glob: glob.map(|glob| matcher(&lexicon, glob)).transpose()?,
+            lexicon,
+            kind,
+        }),
+    }
+}
+
+/// A word as it is stored, if it is counted.
+pub fn word(ledger: &Ledger, scope: &Scope, asked: &str) -> Result<String, QueryError> {
+    let lexicon = &ledger.plan.lexicon;
+    let word = one_token(lexicon.tokenizer, asked)?;
+    let named =
+        ledger.plan.sources.iter().find(|source| scope.source.as_ref() == Some(&source.name));
+    if lexicon.stops(word.as_bytes())
+        || named.is_some_and(|source| source.lexicon.stops(word.as_bytes()))
+    {
+        Err(QueryError::Stopword(word))
+    } else if lexicon.counts(word.as_bytes()) {
+        Ok(word)
+    } else {
+        Err(QueryError::UncountedId(word))
+    }
+}
+
+/// `*`, `?`, `[a-z]`, `[!a-z]` and `\` as in Redis, over characters, and normalized as words are.
+fn matcher(lexicon: &Lexicon, glob: &str) -> Result<Regex, QueryError> {
+    if glob.len() > LONGEST_GLOB {
+        return Err(QueryError::BadGlob(format!("it is longer than {LONGEST_GLOB} bytes")));
+    }
+    let mut glob = glob.to_owned();
+    if lexicon.tokenizer == Tokenizer::Words {
+        fold(&glob.clone(), &mut |folded| glob = folded.into());
+    }
+    let literal = |c: char| regex::escape(c.encode_utf8(&mut [0; 4]));
+    let (mut pattern, mut in_set) = (String::from("^(?s)"), false);
+    let mut chars = glob.chars().peekable();
+    while let Some(c) = chars.next() {
+        match (c, in_set) {
+            ('\\', _) => pattern += &literal(chars.next().unwrap_or('\\')),
+            ('*', false) => pattern += ".*",
+            ('?', false) => pattern += ".",
+            ('[', false) if chars.next_if(|&c| c == '!' || c == '^').is_some() => pattern += "[^",
+            ('[', false) | (']' | '-', true) => pattern.push(c),
+            _ => pattern += &literal(c),
+        }
+        in_set = if in_set { c != ']' } else { c == '[' };
+    }
+    Regex::new(&(pattern + "$")).map_err(|_| {
+        QueryError::BadGlob(format!("{glob:?} has a broken [set]; write \\[ for a bracket itself"))
+    })
+}
