@@ -7,7 +7,8 @@ use memchr::arch::all::packedpair::HeuristicFrequencyRank;
 use memchr::memmem::{Finder, FinderBuilder};
 
 use super::lines::without_line_end;
-use super::message::{Line, Message, Unwrapper, replacements};
+use super::message::{Line, Message, Unwrapper};
+use super::raw::Raw;
 use super::time::{Stamper, TimeError};
 use super::unpack::Unpacker;
 use super::{Format, Frame, LineStart, Problem, Problems, TextRules};
@@ -115,7 +116,8 @@ impl Extractor {
         problems.merge(&std::mem::take(&mut self.unpacker.problems));
         let mended = std::mem::take(&mut self.unwrapper.mended);
         if malformed {
-            problems.add(Problem::Undecodable, replacements(text).saturating_sub(mended) as u64);
+            let errors = Raw(frame.encoding).errors(&frame.bytes);
+            problems.add(Problem::Undecodable, errors.saturating_sub(mended) as u64);
         }
         let open =
             if text.is_empty() { frame.start != LineStart::Fresh } else { !text.ends_with('\n') };

@@ -50,6 +50,8 @@ struct Parts {
     bytes: Vec<u8>,
     time: String,
     open: bool,
+    /// The replacement characters of the parts, each decoded alone.
+    replacements: usize,
 }
 
 #[derive(Debug)]
@@ -121,28 +123,20 @@ impl Unwrapper {
             parts.bytes.clear();
             record.time.clone_into(&mut parts.time);
         }
-        let written = record.message.written;
-        match line.undecoded.filter(|_| !line.text.starts_with('{')) {
-            Some(bytes) => {
-                let header = line.text.len() - written.len();
-                parts.bytes.extend_from_slice(bytes.get(header..).unwrap_or_default());
-                self.mended += replacements(written);
-            }
-            None => {
-                let text = unescaped(record.message, &mut self.unescaped);
-                parts.bytes.extend_from_slice(text.as_bytes());
-            }
-        }
+        let text = unescaped(record.message, &mut self.unescaped);
+        parts.replacements += replacements(text);
+        let header = line.text.len() - record.message.written.len();
+        let undecoded = line.undecoded.filter(|_| !line.text.starts_with('{'));
+        let bytes = undecoded.and_then(|bytes| bytes.get(header..)).unwrap_or(text.as_bytes());
+        parts.bytes.extend_from_slice(bytes);
     }
 
     fn deliver_parts(&mut self, stream: usize, sink: &mut impl FnMut(Message)) {
         let parts = std::mem::take(&mut self.parts[stream]);
         let text = String::from_utf8_lossy(&parts.bytes);
-        if self.mended > 0 {
-            self.mended = self.mended.saturating_sub(replacements(&text));
-        }
+        self.mended += parts.replacements.saturating_sub(replacements(&text));
         self.deliver(&text, &parts.time, DEEPEST_NESTING, sink);
-        self.parts[stream] = Parts { open: false, ..parts };
+        self.parts[stream] = Parts { open: false, replacements: 0, ..parts };
     }
 
     #[inline]
@@ -209,6 +203,6 @@ fn unescaped<'a>(scalar: Scalar, buffer: &'a mut String) -> &'a str {
     buffer
 }
 
-pub fn replacements(text: &str) -> usize {
+fn replacements(text: &str) -> usize {
     memchr::memmem::find_iter(text.as_bytes(), "\u{fffd}").count()
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// An encoding without shift states, in which a line feed is never part of another character.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +50,22 @@ impl Raw {
 
     pub fn decode(self, bytes: &[u8]) -> Cow<'_, str> {
         self.0.decode_without_bom_handling(bytes).0
+    }
+
+    /// How many sequences do not decode. A replacement character that was written as such is none.
+    pub fn errors(self, mut bytes: &[u8]) -> usize {
+        let mut decoder = self.0.new_decoder_without_bom_handling();
+        let (mut scratch, mut errors) = ([0; 1024], 0);
+        loop {
+            let (result, read, _) =
+                decoder.decode_to_utf8_without_replacement(bytes, &mut scratch, true);
+            bytes = &bytes[read..];
+            match result {
+                DecoderResult::InputEmpty => return errors,
+                DecoderResult::OutputFull => {}
+                DecoderResult::Malformed(..) => errors += 1,
+            }
+        }
     }
 
     /// The text of `bytes`, without a last character that more bytes may finish.

@@ -95,7 +95,7 @@ fn every_format_and_encoding_is_read_alike_however_it_arrives() {
 fn damaged_bytes_are_read_alike_however_they_arrive() {
     for seed in 0..200 {
         let rng = &mut Rng::with_seed(seed);
-        let (log, mut rules) = (awkward_log(rng).replace('\u{fffd}', ""), random_rules(rng));
+        let (log, mut rules) = (awkward_log(rng), random_rules(rng));
         rules.encoding = [UTF_8, UTF_8, UTF_16LE, SHIFT_JIS, GB18030][rng.usize(..5)];
         let mut bytes = match rules.encoding == UTF_16LE {
             true => utf16(&log, u16::to_le_bytes),
@@ -106,6 +106,12 @@ fn damaged_bytes_are_read_alike_however_they_arrive() {
         }
         check_arrivals(&rules, &bytes, rng, seed);
     }
+}
+
+#[test]
+fn a_written_replacement_character_is_no_error() {
+    let outcome = read_uncut(&rules(Format::Auto), b"\xef\xbf\xbd \x81");
+    assert_eq!(outcome.problems(), [(Problem::Undecodable, 1)]);
 }
 
 #[test]
