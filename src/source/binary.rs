@@ -7,7 +7,9 @@ use std::os::unix::fs::FileExt;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
 /// How much of a file [`looks_binary`] wants to see.
-pub const HEAD_BYTES: usize = 4096;
+pub const HEAD_BYTES: usize = 1024;
+/// How much is read at a time in a run of NULs that is no hole.
+const NUL_BLOCK_BYTES: usize = 256 << 10;
 
 /// Formats whose first bytes can pass for text.
 const SIGNATURES: [&[u8]; 9] = [
@@ -26,7 +28,8 @@ const SIGNATURES: [&[u8]; 9] = [
 pub fn looks_binary(head: &[u8], encoding: &'static Encoding) -> bool {
     let head = &head[head.iter().take_while(|&&byte| byte == 0).count()..];
     let head = &head[..head.len().min(HEAD_BYTES)];
-    if SIGNATURES.iter().any(|signature| head.starts_with(signature)) {
+    let is_tar = matches!(head.get(257..265), Some(b"ustar\x0000" | b"ustar  \0"));
+    if is_tar || SIGNATURES.iter().any(|signature| head.starts_with(signature)) {
         return true;
     }
     let encoding = Encoding::for_bom(head).map_or(encoding, |(marked, _)| marked);
@@ -54,15 +57,15 @@ fn has_padded_fields(head: &[u8]) -> bool {
 ///
 /// The holes of a sparse file are skipped, not read. The file's cursor ends up at its start.
 pub fn read_head(file: &File) -> io::Result<(u64, Vec<u8>)> {
-    let mut start = 0;
+    let (mut start, mut length) = (0, HEAD_BYTES);
     loop {
-        let block = read_up_to(file, start, HEAD_BYTES)?;
-        match block.iter().position(|&byte| byte != 0) {
-            Some(0) => return Ok((start, block)),
+        let block = read_up_to(file, start, length)?;
+        (start, length) = match block.iter().position(|&byte| byte != 0) {
+            Some(0) if length == HEAD_BYTES => return Ok((start, block)),
             None if block.is_empty() => return Ok((start, block)),
-            Some(nuls) => start += nuls as u64,
-            None => start = skip_hole(file, start + block.len() as u64)?,
-        }
+            Some(nuls) => (start + nuls as u64, HEAD_BYTES),
+            None => (skip_hole(file, start + block.len() as u64)?, NUL_BLOCK_BYTES),
+        };
     }
 }
 

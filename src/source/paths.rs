@@ -128,6 +128,21 @@ impl PathSpec {
         listing
     }
 
+    /// Fails if the part before any wildcard exists and may not be read.
+    pub(super) fn check_access(&self) -> io::Result<()> {
+        let root = or_current(&self.root);
+        match rustix::fs::access(root, rustix::fs::Access::READ_OK) {
+            Err(rustix::io::Errno::NOENT) => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
+    /// The folder in which this path, or the way to it, would appear or be replaced.
+    pub(super) fn nearest_folder_above(&self) -> Option<PathBuf> {
+        let mut above = self.root.ancestors().skip(1).map(or_current);
+        if self.root.is_dir() { None } else { above.find(|folder| folder.is_dir()).map(Into::into) }
+    }
+
     pub(super) fn walk(&self, skip_folder: Option<&Path>, visit: &mut dyn FnMut(Found)) {
         let skipped = skip_folder.and_then(|folder| folder.metadata().ok());
         let skipped = skipped.as_ref().map(Inode::of);
@@ -249,7 +264,7 @@ fn follow(path: &Path) -> io::Result<(Metadata, bool)> {
     if own.is_symlink() { Ok((path.metadata()?, true)) } else { Ok((own, false)) }
 }
 
-fn or_current(path: &Path) -> &Path {
+pub(super) fn or_current(path: &Path) -> &Path {
     if path.as_os_str().is_empty() { Path::new(".") } else { path }
 }
 
