@@ -1,10 +1,16 @@
 //! Exact word counts over live logs and sockets. `docs/architecture.md` walks through the modules.
 
+pub mod cli;
+pub mod config;
 pub mod counters;
+pub mod daemon;
 pub mod engine;
 pub mod event;
+pub mod once;
+pub mod printable;
 pub mod query;
 pub mod rank;
+pub mod server;
 pub mod source;
 pub mod store;
 pub mod tally;

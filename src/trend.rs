@@ -36,6 +36,10 @@ const CALENDAR: [&str; 19] = [
     "sunday",
 ];
 
+/// Stands in the place of an example line that a client may not see.
+pub const HIDDEN_LINE: &str =
+    "(line hidden: its file is not world-readable; ask over a Unix socket or with the token)";
+
 /// A word that rose.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trend {
@@ -48,6 +52,11 @@ pub struct Trend {
 }
 
 impl Trend {
+    /// Its example line, unless that is hidden.
+    fn line(&self) -> Option<&str> {
+        self.example.as_deref().filter(|&line| line != HIDDEN_LINE)
+    }
+
     pub fn is_new(&self) -> bool {
         self.expected == 0.0
     }
@@ -158,13 +167,13 @@ pub fn group(trends: Vec<Trend>) -> Vec<Vec<Trend>> {
     let mut groups: Vec<(Vec<String>, Vec<Trend>)> = Vec::new();
     for trend in trends {
         let same_line = |(_, group): &(_, Vec<Trend>)| {
-            trend.example.is_some() && group[0].example == trend.example
+            trend.line().is_some() && group[0].line() == trend.line()
         };
         let home = groups.iter().position(same_line);
         match home.or_else(|| groups.iter().position(|(words, _)| words.contains(&trend.word))) {
             Some(home) => groups[home].1.push(trend),
             None => {
-                let line = trend.example.as_deref().unwrap_or_default();
+                let line = trend.line().unwrap_or_default();
                 let words = [Tokenizer::Words, Tokenizer::Whitespace].map(|by| tokens(by, line));
                 groups.push((
                     words.into_iter().flatten().map(|token| token.text).collect(),
@@ -252,8 +261,8 @@ mod tests {
             trend("disk", Some("Disk full on sda")),
             trend("refused", Some("connection refused")),
             trend("full", Some("Disk full on sdb")),
-            trend("a", None),
-            trend("b", None),
+            trend("a", Some(HIDDEN_LINE)),
+            trend("b", Some(HIDDEN_LINE)),
         ]);
         let words: Vec<Vec<_>> =
             groups.iter().map(|group| group.iter().map(|t| &*t.word).collect()).collect();

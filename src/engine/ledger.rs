@@ -65,10 +65,7 @@ impl Ledger {
         let access =
             Access { cache_bytes: plan.budget.store_cache, fresh, guard: plan.guard.clone() };
         let (store, contents) = Store::open(Folder::create(&plan.state)?, access)?;
-        if contents.coverage.tokenizer != plan.lexicon.tokenizer {
-            let stored = contents.coverage.tokenizer.name();
-            return Err(OpenError::OtherTokenizer { folder: plan.state, stored });
-        }
+        plan.accepts(&contents.coverage)?;
         let coverage = coverage::updated(&contents.coverage, &plan, &contents.manifest.runs, now);
         let changed = coverage != contents.coverage;
         let (ledger, resumed) = Self::load(plan, store, Contents { coverage, ..contents }, now)?;

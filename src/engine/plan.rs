@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::counters::Allowance;
-use crate::store::{Coverage, WriteGuard};
+use crate::store::{Coverage, OpenError, WriteGuard};
 use crate::text::TextRules;
 use crate::token::Lexicon;
 use crate::window::Window;
@@ -70,6 +70,17 @@ impl Budget {
 }
 
 impl Plan {
+    /// Refuses a state whose counts would mean something else under this plan.
+    pub fn accepts(&self, stored: &Coverage) -> Result<(), OpenError> {
+        match stored.tokenizer == self.lexicon.tokenizer {
+            true => Ok(()),
+            false => Err(OpenError::OtherTokenizer {
+                folder: self.state.clone(),
+                stored: stored.tokenizer.name(),
+            }),
+        }
+    }
+
     pub(super) fn allowance(&self) -> Allowance {
         Allowance {
             cache_bytes: self.budget.cache,

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::rank::Row;
-use crate::store::Volume;
+use crate::store::{Coverage, Volume};
 use crate::token::Kind;
 use crate::trend::Trend;
+use crate::window::{label, rfc3339};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
@@ -78,14 +79,38 @@ pub struct Stats {
     pub amounts: Amounts,
     pub distinct_words: u64,
     pub lag_bytes: u64,
+    pub sources: BTreeMap<String, SourceStats>,
+    #[serde(flatten)]
+    pub covered: Covered,
+}
+
+/// What the daemon counts, and since when.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Covered {
     pub tokenizer: String,
     /// When the state was made.
     pub since: String,
     /// Since when all ids are counted one by one, if they are.
     pub ids_since: Option<String>,
-    /// By length, shortest first: `slide`, and `since` when it is complete.
+    /// By length, shortest first: its `slide`, and `since` when it is complete.
     pub windows: serde_json::Map<String, serde_json::Value>,
-    pub sources: BTreeMap<String, SourceStats>,
+}
+
+impl From<&Coverage> for Covered {
+    fn from(coverage: &Coverage) -> Self {
+        let windows = coverage.windows.iter().map(|&(window, since)| {
+            (
+                window.label(),
+                serde_json::json!({ "slide": label(window.slide), "since": rfc3339(since) }),
+            )
+        });
+        Self {
+            tokenizer: coverage.tokenizer.name().into(),
+            since: rfc3339(coverage.created),
+            ids_since: coverage.ids_since.map(rfc3339),
+            windows: windows.collect(),
+        }
+    }
 }
 
 /// How far a source's reader is behind.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use answer::{Amounts, Answer, Lag, SourceStats, Stats, Tokens, WordReport};
+pub use answer::{Amounts, Answer, Covered, Lag, SourceStats, Stats, Tokens, WordReport};
 pub use listing::Export;
 pub use request::{
     DEFAULT_ROWS, Kinds, LONGEST_GLOB, MOST_ROWS, QueryError, Question, Request, Scope, parse_rows,

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use super::{Lag, QueryError, Request, Scope, SourceStats, Stats, WordReport, resolve};
 use crate::counters::{Slice, View};
 use crate::engine::Ledger;
@@ -11,13 +9,12 @@ use crate::source::SourceId;
 use crate::store::{BACKLOG, Seen};
 use crate::tally::Example;
 use crate::token::Kind;
-use crate::window::{label, rfc3339};
+use crate::trend::HIDDEN_LINE;
+use crate::window::rfc3339;
 
 /// An example's line, or why this client may not see it.
 pub fn shown_example(example: &Example, trusted: bool) -> Result<String, &'static str> {
-    const HIDDEN: &str =
-        "line hidden: its file is not world-readable; ask over a Unix socket or with the token";
-    if example.origin.private && !trusted { Err(HIDDEN) } else { Ok(example.line()) }
+    if example.origin.private && !trusted { Err(HIDDEN_LINE) } else { Ok(example.line()) }
 }
 
 /// Reads the runs and not the cache, since only they know when a word was seen.
@@ -101,18 +98,11 @@ pub fn stats(
         ledger.sources().filter(|&(id, ..)| slice.source.is_none_or(|source| source == id));
     let sources: BTreeMap<_, _> =
         chosen.map(|(id, name, active)| (name.to_owned(), source_stats(id, active))).collect();
-    let coverage = &ledger.coverage;
-    let windows = coverage.windows.iter().map(|&(window, since)| {
-        (window.label(), json!({ "slide": label(window.slide), "since": rfc3339(since) }))
-    });
     Ok(Stats {
         amounts: counters.volume(&slice).into(),
         distinct_words,
         lag_bytes: sources.values().map(|source| source.lag_bytes).sum(),
-        tokenizer: coverage.tokenizer.name().into(),
-        since: rfc3339(coverage.created),
-        ids_since: coverage.ids_since.map(rfc3339),
-        windows: windows.collect(),
+        covered: (&ledger.coverage).into(),
         sources,
     })
 }

@@ -46,9 +46,8 @@ pub fn trending(ledger: &Ledger, request: &Request, n: usize) -> Result<Vec<Tren
     let counters = ledger.counters.read();
     for trend in &mut trends {
         let example = counters.cache.example(&trend.word);
-        trend.example = example.map(|example| {
-            shown_example(&example, request.trusted).unwrap_or_else(|why| format!("({why})"))
-        });
+        trend.example = example
+            .map(|example| shown_example(&example, request.trusted).unwrap_or_else(Into::into));
     }
     Ok(trends)
 }

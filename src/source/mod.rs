@@ -4,6 +4,7 @@ pub mod archive;
 mod binary;
 mod delivery;
 pub mod paths;
+pub mod socket;
 pub mod tail;
 
 pub use binary::{HEAD_BYTES, looks_binary, read_head};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::table::Note;
+use crate::printable::steers;
 use crate::source::Origin;
 
 /// The most bytes of a line that are kept.
@@ -24,9 +25,6 @@ pub struct Example {
 impl Example {
     /// The text, with a space for each character that could steer a terminal or reorder a line.
     pub fn line(&self) -> String {
-        let steers = |c: char| {
-            c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        };
         let mut scratch = String::new();
         crate::token::without_unseen(&self.excerpt, &mut scratch).replace(steers, " ").trim().into()
     }

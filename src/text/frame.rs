@@ -132,7 +132,12 @@ impl Framer {
 
     /// Takes all that no later byte can change, and holds the rest.
     pub fn cut(&mut self) -> Option<Frame> {
-        let frame = if self.read_byte_order_mark() { self.cut_lines() } else { None };
+        self.cut_within(LONGEST_WHOLE_LINE)
+    }
+
+    /// [`Self::cut`] for when memory is short: gives up sooner on reading a line whole.
+    pub fn cut_within(&mut self, longest_line: usize) -> Option<Frame> {
+        let frame = if self.read_byte_order_mark() { self.cut_lines(longest_line) } else { None };
         trim_capacity(&mut self.state.held);
         frame
     }
@@ -197,7 +202,7 @@ impl Framer {
         state.rewritten
     }
 
-    fn cut_lines(&mut self) -> Option<Frame> {
+    fn cut_lines(&mut self, longest_line: usize) -> Option<Frame> {
         let (raw, end) = (self.raw(), self.rewrite_syslog());
         let fresh = self.state.start == LineStart::Fresh;
         if self.lines.advance(&self.state.held[..end], fresh, raw, self.rules.format) {
@@ -209,7 +214,7 @@ impl Framer {
         let overlong = self
             .tail
             .whole_from
-            .is_some_and(|from| end - tail_start - from > raw.longer_than(LONGEST_WHOLE_LINE));
+            .is_some_and(|from| end - tail_start - from > raw.longer_than(longest_line));
         if overlong {
             (start, self.tail) = (LineStart::Overlong, Tail::default());
         }

@@ -1,0 +1,175 @@
+//! `top`, `get`, `find`, `export` and `stats`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Serialize;
+
+use super::client::{Asking, Client};
+use super::output::{Cell, Output, OutputOption};
+use super::{Failure, log};
+use crate::engine::{Ledger, clock};
+use crate::query::{self, DEFAULT_ROWS, Kinds, Stats, WordReport, parse_rows};
+use crate::rank::{Row, by_row};
+use crate::server::flatten;
+use crate::window::{parse_seconds, rfc3339};
+
+/// The options that all of these take.
+#[derive(Args, Debug)]
+pub struct Common {
+    #[command(flatten)]
+    asking: Asking,
+    #[command(flatten)]
+    output: OutputOption,
+}
+
+#[derive(Args, Debug)]
+pub struct Top {
+    /// How many words
+    #[arg(default_value_t = DEFAULT_ROWS, value_parser = parse_rows)]
+    n: usize,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args, Debug)]
+pub struct Get {
+    word: String,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args, Debug)]
+pub struct Find {
+    /// A pattern with *, ? and [a-z]; quote it from the shell
+    glob: String,
+    /// How many words
+    #[arg(default_value_t = DEFAULT_ROWS, value_parser = parse_rows)]
+    n: usize,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args, Debug)]
+pub struct Export {
+    /// Read a stopped daemon's state instead of asking a running one
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Top {
+    pub fn run(self) -> Result<(), Failure> {
+        self.common.list(|client| client.listing(&["TOP", &self.n.to_string()]))
+    }
+}
+
+impl Find {
+    pub fn run(self) -> Result<(), Failure> {
+        self.common.list(|client| client.listing(&["FIND", &self.glob, &self.n.to_string()]))
+    }
+}
+
+impl Export {
+    pub fn run(self) -> Result<(), Failure> {
+        let sorted = |mut rows: Vec<Row>| {
+            rows.sort_unstable_by(by_row);
+            rows
+        };
+        match &self.state {
+            Some(state) => Ok(self.common.output.listing(&sorted(self.stored_rows(state)?))?),
+            None => self.common.list(|client| client.export().map(sorted)),
+        }
+    }
+
+    fn stored_rows(&self, state: &Path) -> Result<Vec<Row>, Failure> {
+        let ledger = Ledger::inspect(state, clock())?;
+        let (mut export, mut rows) =
+            (query::Export::begin(&ledger, &self.common.asking.scope()?)?, Vec::new());
+        while let page @ [_, ..] = &export.page(&ledger)?[..] {
+            rows.extend_from_slice(page);
+        }
+        Ok(rows)
+    }
+}
+
+impl Get {
+    /// With a window, the one count. Otherwise all that is known.
+    pub fn run(self) -> Result<(), Failure> {
+        let mut client = self.common.asking.connect()?;
+        let report: WordReport = client.ask(&["WORD", &self.word])?;
+        if let Some(since) = &report.counted_since {
+            log::note(format!("{} has been counted only since {since}", report.word));
+        }
+        if client.scope.window.is_none() {
+            return self.common.report(&report);
+        }
+        self.common.output.listing(&[(report.word.into(), client.ask(&["COUNT", &self.word])?)])?;
+        say_what_is_incomplete(&mut client)
+    }
+}
+
+impl Common {
+    pub fn stats(self) -> Result<(), Failure> {
+        self.report(&self.asking.connect()?.ask::<Stats>(&["STATS"])?)
+    }
+
+    fn list(
+        &self,
+        rows: impl FnOnce(&mut Client) -> Result<Vec<Row>, Failure>,
+    ) -> Result<(), Failure> {
+        let mut client = self.asking.connect()?;
+        let rows = rows(&mut client)?;
+        self.output.listing(&rows)?;
+        if rows.is_empty() && self.output.form() == Output::Table {
+            log::note(match client.scope.window {
+                Some(_) => {
+                    "no words in this window; what files held at the first start is only in the totals"
+                }
+                None => "no words",
+            });
+        }
+        say_what_is_incomplete(&mut client)
+    }
+
+    /// A map as JSON, or as a row for each value in it.
+    fn report(&self, report: &impl Serialize) -> Result<(), Failure> {
+        let value = serde_json::json!(report);
+        if self.output.form() == Output::Json {
+            return Ok(writeln!(io::stdout(), "{value:#}")?);
+        }
+        let rows = flatten(&value).into_iter().filter_map(|row| <[String; 2]>::try_from(row).ok());
+        Ok(self
+            .output
+            .print(["name", "value"], rows.map(|row| row.map(|text| Cell::Text(text.into()))))?)
+    }
+}
+
+/// Says so if the scope takes in ids or a window that were added after counting began.
+fn say_what_is_incomplete(client: &mut Client) -> Result<(), Failure> {
+    let with_ids = matches!(client.scope.kind, Kinds::Id | Kinds::All);
+    if !with_ids && client.scope.window.is_none() {
+        return Ok(());
+    }
+    let query::Covered { since, ids_since, windows, tokenizer } = client.call(&["COVERAGE"])?;
+    match ids_since.filter(|_| with_ids) {
+        Some(ids_since) if ids_since > since => {
+            log::note(format!("ids have been counted only since {ids_since}"))
+        }
+        None if with_ids && tokenizer == "words" => {
+            log::note("only watched ids are listed; for all, start the daemon with --ids")
+        }
+        _ => {}
+    }
+    if let Some(length) = client.scope.window
+        && let Some((_, window)) =
+            windows.iter().find(|(name, _)| parse_seconds(name).is_ok_and(|known| known >= length))
+        && let Some(complete) = window["since"].as_str()
+        && *complete > *since.max(rfc3339(clock() - length))
+    {
+        log::note(format!("this window was added later, and is complete only since {complete}"));
+    }
+    Ok(())
+}

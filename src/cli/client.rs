@@ -1,0 +1,152 @@
+//! Asks a running daemon over its query socket.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use redis::{ConnectionAddr, IntoConnectionInfo, ProtocolVersion, RedisConnectionInfo, Value};
+use serde::de::DeserializeOwned;
+
+use super::Failure;
+use crate::config::{ConfigError, DEFAULT_QUERY, QueryAddress, ServeOptions};
+use crate::query::{Kinds, Scope};
+use crate::rank::Row;
+use crate::window::{label, parse_seconds};
+
+const CONNECT_TIME: Duration = Duration::from_secs(5);
+
+/// Which daemon to ask, and about what.
+#[derive(Args, Clone, Debug)]
+pub struct Asking {
+    /// The daemon's query socket: an address or a path [default: 127.0.0.1:7771]
+    #[arg(long, env = "WORDTIDE_QUERY", value_name = "ADDR")]
+    pub query: Option<String>,
+    /// The daemon's TOML file, from which to take the query socket
+    #[arg(long, env = "WORDTIDE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Only the last LENGTH, such as 5m [default: running totals]
+    #[arg(long, short, value_name = "LENGTH")]
+    pub window: Option<String>,
+    /// Only this source [default: all]
+    #[arg(long, short, value_name = "NAME")]
+    pub source: Option<String>,
+    /// The kind of token to list
+    #[arg(long, default_value = "word")]
+    pub kind: Kinds,
+}
+
+impl Asking {
+    pub fn scope(&self) -> Result<Scope, ConfigError> {
+        let window = self.window.as_deref().map(parse_seconds).transpose();
+        let window = window.map_err(|error| ConfigError::new("--window", error))?;
+        Ok(Scope { window, source: self.source.clone(), kind: self.kind })
+    }
+
+    pub fn connect(&self) -> Result<Client, Failure> {
+        let scope = self.scope()?;
+        let options = ServeOptions {
+            query: self.query.clone(),
+            config: self.config.clone(),
+            ..ServeOptions::default()
+        }
+        .completed()?;
+        let address = QueryAddress::parse(options.query.as_deref().unwrap_or(DEFAULT_QUERY))?;
+        let address = address
+            .ok_or_else(|| ConfigError::new("--query", "it is off, so there is nothing to ask"))?;
+        let target = match &address {
+            QueryAddress::Tcp(address) => {
+                ConnectionAddr::Tcp(address.ip().to_string(), address.port())
+            }
+            QueryAddress::Unix(path) => ConnectionAddr::Unix(path.clone()),
+        };
+        let protocol = RedisConnectionInfo::default()
+            .set_protocol(ProtocolVersion::RESP3)
+            .set_skip_set_lib_name();
+        let connection = target
+            .into_connection_info()
+            .and_then(|info| redis::Client::open(info.set_redis_settings(protocol)))
+            .and_then(|client| client.get_connection_with_timeout(CONNECT_TIME))
+            .map_err(|error| {
+                Failure::Failed(format!("no daemon answers at {address} ({error}); start one with `wordtide serve PATH`, or give its --query"))
+            })?;
+        Ok(Client { connection, scope, address })
+    }
+}
+
+pub struct Client {
+    connection: redis::Connection,
+    pub scope: Scope,
+    address: QueryAddress,
+}
+
+impl Client {
+    /// Sends a command with the scope after it, and reads the answer as JSON would be read.
+    pub fn ask<T: DeserializeOwned>(&mut self, words: &[&str]) -> Result<T, Failure> {
+        let Scope { window, source, kind } = self.scope.clone();
+        let scope =
+            [("WINDOW", window.map(label)), ("SOURCE", source), ("KIND", Some(kind.to_string()))];
+        let scope: Vec<_> = scope
+            .iter()
+            .filter_map(|(keyword, value)| Some([*keyword, value.as_deref()?]))
+            .flatten()
+            .collect();
+        self.call(&[words, &scope].concat())
+    }
+
+    /// Sends a command as it stands.
+    pub fn call<T: DeserializeOwned>(&mut self, words: &[&str]) -> Result<T, Failure> {
+        let value =
+            redis::Cmd::new().arg(words).query(&mut self.connection).map_err(
+                |error| match error.detail() {
+                    Some(message) if error.code().is_some() => Failure::failed(message),
+                    _ => Failure::Failed(format!("lost the daemon at {}: {error}", self.address)),
+                },
+            )?;
+        serde_json::from_value(json(value)).map_err(|error| self.stranger(error))
+    }
+
+    pub fn listing(&mut self, words: &[&str]) -> Result<Vec<Row>, Failure> {
+        Ok(self
+            .ask::<Vec<(String, u64)>>(words)?
+            .into_iter()
+            .map(|(word, count)| (word.into(), count))
+            .collect())
+    }
+
+    /// Every word of the scope as of one moment, in no useful order.
+    pub fn export(&mut self) -> Result<Vec<Row>, Failure> {
+        let (mut rows, mut page) = (Vec::new(), self.ask::<String>(&["EXPORT"])?);
+        while !page.is_empty() {
+            for line in page.split_terminator('\n') {
+                let row = line
+                    .rsplit_once('\t')
+                    .and_then(|(word, count)| Some((word.into(), count.parse().ok()?)));
+                rows.push(row.ok_or_else(|| self.stranger("a row has no count"))?);
+            }
+            page = self.call(&["EXPORT", "NEXT"])?;
+        }
+        Ok(rows)
+    }
+
+    fn stranger(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::Failed(format!(
+            "what listens at {} does not answer as this wordtide does: {cause}",
+            self.address
+        ))
+    }
+}
+
+fn json(value: Value) -> serde_json::Value {
+    match value {
+        Value::Int(number) => number.into(),
+        Value::Double(number) => number.into(),
+        Value::Boolean(flag) => flag.into(),
+        Value::BulkString(bytes) => String::from_utf8_lossy(&bytes).into(),
+        Value::Array(items) => items.into_iter().map(json).collect(),
+        Value::Map(pairs) => pairs
+            .into_iter()
+            .map(|(key, value)| (json(key).as_str().unwrap_or_default().to_owned(), json(value)))
+            .collect(),
+        _ => serde_json::Value::Null,
+    }
+}

@@ -1,0 +1,94 @@
+//! `count`: counts once and prints the listing.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::output::OutputOption;
+use super::{Failure, log};
+use crate::config::{self, TextOptions};
+use crate::once::{self, Input};
+use crate::query::{Kinds, QueryError};
+use crate::tally::Counts;
+use crate::token::{Kind, Lexicon, Tokenizer};
+
+#[derive(Args, Debug)]
+pub struct Count {
+    /// Files, folders and globs; archives are unpacked. None, or -, is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print only the first N rows
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// The kind of token to list
+    #[arg(long, default_value = "word")]
+    kind: Kinds,
+    /// Counting threads [default: all cores]
+    #[arg(long, env = "WORDTIDE_WORKERS", value_name = "N")]
+    workers: Option<usize>,
+    #[command(flatten)]
+    output: OutputOption,
+    #[command(flatten)]
+    text: TextOptions,
+}
+
+impl Count {
+    pub fn run(self) -> Result<(), Failure> {
+        let (rules, lexicon) = (self.text.rules()?, lexicon(&self.text, self.kind)?);
+        let workers = config::workers(self.workers)?;
+        let inputs = once::inputs(&self.paths)?;
+        let progress = progress(&inputs);
+        let counts = once::count(&inputs, &rules, &lexicon, workers, &progress);
+        progress.finish_and_clear();
+        let counts = counts?;
+        self.output.listing(&counts.top(self.top, self.kind.only()))?;
+        if self.kind == Kinds::Word && lexicon.tokenizer == Tokenizer::Words {
+            say_what_is_left_out(&counts);
+        }
+        // The process is about to end, and the system frees the tables sooner.
+        std::mem::forget(counts);
+        Ok(())
+    }
+}
+
+/// What to count so that `kind` can be listed.
+pub fn lexicon(text: &TextOptions, kind: Kinds) -> Result<Arc<Lexicon>, Failure> {
+    let lexicon = Lexicon { ids: matches!(kind, Kinds::Id | Kinds::All), ..text.lexicon()? };
+    if lexicon.tokenizer == Tokenizer::Whitespace && matches!(kind, Kinds::Id | Kinds::Number) {
+        return Err(Failure::Usage(format!("--kind: {}", QueryError::NoKinds)));
+    }
+    Ok(Arc::new(lexicon))
+}
+
+/// A bar on standard error, if that is a terminal and nobody is typing the input into it.
+pub fn progress(inputs: &[Input]) -> ProgressBar {
+    if inputs.iter().any(|input| input.path.is_none()) && std::io::stdin().is_terminal() {
+        log::note("reading standard input; end it with Ctrl-D");
+        return ProgressBar::hidden();
+    }
+    let (bar, template) = match inputs.iter().map(|input| input.bytes).sum() {
+        Some(bytes) => {
+            (ProgressBar::new(bytes), "{wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}")
+        }
+        None => (ProgressBar::no_length(), "{spinner} {bytes} {bytes_per_sec}"),
+    };
+    log::draw_around(&bar);
+    bar.with_style(ProgressStyle::with_template(template).expect("the template is valid"))
+}
+
+fn say_what_is_left_out(counts: &Counts) {
+    let tokens = counts.tokens();
+    let amount = |kind: Kind| {
+        format!("{} {}{}", tokens[kind], kind.name(), if tokens[kind] == 1 { "" } else { "s" })
+    };
+    if tokens[Kind::Number] + tokens[Kind::Id] > 0 {
+        log::note(format!(
+            "left out {} and {}; --kind all lists them",
+            amount(Kind::Number),
+            amount(Kind::Id)
+        ));
+    }
+}

@@ -1,0 +1,72 @@
+//! Messages on standard error. File names are users' text, so control characters are escaped.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, Write as _};
+use std::sync::OnceLock;
+
+use indicatif::ProgressBar;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::fmt::FmtContext;
+use tracing_subscriber::fmt::format::{FormatEvent, FormatFields, Writer};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::printable::printable;
+
+/// A daemon's lines carry the time and the level.
+pub fn start(daemon: bool) {
+    let layer =
+        tracing_subscriber::fmt::layer().with_writer(|| AroundBar).log_internal_errors(false);
+    let ours = tracing_subscriber::filter::Targets::new().with_target("wordtide", Level::INFO);
+    tracing_subscriber::registry().with(layer.event_format(Line { daemon })).with(ours).init();
+}
+
+/// Says something beside the output. A closed standard error is no reason to stop.
+pub fn note(message: impl ToString) {
+    let _ = writeln!(io::stderr(), "wordtide: {}", printable(&message.to_string()));
+}
+
+static BAR: OnceLock<ProgressBar> = OnceLock::new();
+
+/// Keeps log lines from landing in the middle of a progress bar.
+pub fn draw_around(bar: &ProgressBar) {
+    let _ = BAR.set(bar.clone());
+}
+
+struct AroundBar;
+
+impl io::Write for AroundBar {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let write = || io::stderr().write(line);
+        BAR.get().map_or_else(write, |bar| bar.suspend(write))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+struct Line {
+    daemon: bool,
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, N> for Line
+{
+    fn format_event(
+        &self,
+        _: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let mut message = String::new();
+        event.record(&mut |_: &tracing::field::Field, value: &dyn fmt::Debug| {
+            _ = write!(message, "{value:?}")
+        });
+        match self.daemon {
+            true => write!(line, "{:.3} {}", jiff::Timestamp::now(), event.metadata().level())?,
+            false => write!(line, "wordtide:")?,
+        }
+        writeln!(line, " {}", printable(&message))
+    }
+}

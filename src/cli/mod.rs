@@ -1,0 +1,96 @@
+//! The command line.
+
+mod ask;
+mod check;
+mod client;
+mod count;
+mod failure;
+mod log;
+mod output;
+mod reset;
+mod serve;
+mod tokenize;
+mod trending;
+
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+
+use failure::Failure;
+
+use crate::config::ServeOptions;
+
+/// Exact word counts over live logs and sockets: what is being said, and what just changed.
+#[derive(Debug, Parser)]
+#[command(version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run the daemon: tail files, accept text, and answer queries
+    Serve(ServeOptions),
+    /// Count once, and print the listing
+    Count(count::Count),
+    /// Ask the daemon for its most frequent words
+    Top(ask::Top),
+    /// Ask the daemon about one word
+    Get(ask::Get),
+    /// Ask the daemon for the words that match a glob
+    Find(ask::Find),
+    /// Show the words whose share has risen, a row for each message
+    Trending(trending::Trending),
+    /// List every word that the daemon has counted
+    Export(ask::Export),
+    /// Ask the daemon how much it has read
+    Stats(ask::Common),
+    /// Show how each line is decoded and split
+    Tokenize(tokenize::Tokenize),
+    /// Validate what `serve` would run with, and list the files matched
+    Check(ServeOptions),
+    /// Clear a stopped daemon's state
+    Reset(reset::Reset),
+}
+
+/// Runs the command in the process's arguments.
+pub fn main() -> ExitCode {
+    match Cli::try_parse().map_err(usage).and_then(|cli| cli.command.run()) {
+        Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
+        Err(failure) => {
+            log::note(&failure);
+            ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
+        }
+    }
+}
+
+impl Command {
+    fn run(self) -> Result<(), Failure> {
+        log::start(matches!(self, Self::Serve(_)));
+        match self {
+            Self::Serve(options) => serve::run(options),
+            Self::Count(command) => command.run(),
+            Self::Top(command) => command.run(),
+            Self::Get(command) => command.run(),
+            Self::Find(command) => command.run(),
+            Self::Trending(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Stats(command) => command.stats(),
+            Self::Tokenize(command) => command.run(),
+            Self::Check(options) => check::run(options),
+            Self::Reset(command) => command.run(),
+        }
+    }
+}
+
+/// A wrong value takes one line, as it does in a file. For all else clap's own help is better.
+fn usage(error: clap::Error) -> Failure {
+    if !matches!(error.kind(), ErrorKind::InvalidValue | ErrorKind::ValueValidation) {
+        error.exit();
+    }
+    let message = error.to_string();
+    let cause = message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    Failure::Usage(cause.split_whitespace().collect::<Vec<_>>().join(" "))
+}

@@ -1,0 +1,97 @@
+//! `tokenize`: shows how each line is decoded and split.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::ProgressBar;
+use unicode_width::UnicodeWidthStr;
+
+use super::Failure;
+use super::output::{Cell, Output, OutputOption};
+use crate::config::TextOptions;
+use crate::once;
+use crate::printable::printable;
+use crate::text::{Extractor, Framer};
+use crate::token::{LONGEST_TOKEN, Lexicon, Token, tokens};
+
+#[derive(Args, Debug)]
+pub struct Tokenize {
+    /// Files, folders and globs. None, or -, is standard input
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print a row for each token: its line's number among those shown, the token and its kind
+    #[arg(long, short)]
+    output: Option<Output>,
+    #[command(flatten)]
+    text: TextOptions,
+}
+
+impl Tokenize {
+    pub fn run(self) -> Result<(), Failure> {
+        let lexicon = self.text.lexicon()?;
+        if self.output.is_none() {
+            let mut out = BufWriter::new(io::stdout().lock());
+            self.each_line(|line| show(&mut out, line, &lexicon))?;
+            return Ok(out.flush()?);
+        }
+        let (mut rows, mut number) = (Vec::new(), 0);
+        self.each_line(|line| {
+            number += 1;
+            rows.extend(
+                tokens(lexicon.tokenizer, line)
+                    .into_iter()
+                    .map(|token| (number, verdict(&token, &lexicon), token.text)),
+            );
+            Ok(())
+        })?;
+        let rows = rows.into_iter().map(|(number, kind, token)| {
+            [Cell::Count(number), Cell::Text(token.into()), kind.into()]
+        });
+        Ok(OutputOption { output: self.output }.print(["line", "token", "kind"], rows)?)
+    }
+
+    fn each_line(&self, mut visit: impl FnMut(&str) -> io::Result<()>) -> Result<(), Failure> {
+        let rules = self.text.rules()?;
+        let mut extractor = Extractor::new(rules.clone());
+        for input in once::inputs(&self.paths)? {
+            let Some(mut opened) = input.open(rules.encoding, &ProgressBar::hidden())? else {
+                continue;
+            };
+            let mut framer = Framer::new(rules.clone()).keeping_short_lines_whole();
+            while let Some(frame) =
+                opened.next_frame(&mut framer).map_err(|cause| input.unreadable(cause))?
+            {
+                let mut text = String::new();
+                let extracted = extractor.extract(&frame, |piece| text.push_str(piece));
+                extracted.problems.iter().for_each(|(problem, _)| input.origin.report(problem));
+                text.lines().try_for_each(&mut visit)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn show(out: &mut impl Write, line: &str, lexicon: &Lexicon) -> io::Result<()> {
+    writeln!(out, "{}", printable(line.trim_end()))?;
+    let found = tokens(lexicon.tokenizer, line);
+    let width = found.iter().map(|token| printable(&token.text).width()).max().unwrap_or(0).min(32);
+    found.iter().try_for_each(|token| {
+        let text = printable(&token.text);
+        writeln!(
+            out,
+            "    {text}{}  {}",
+            " ".repeat(width.saturating_sub(text.width())),
+            verdict(token, lexicon)
+        )
+    })
+}
+
+/// The token's kind, or why it is not counted.
+fn verdict(token: &Token, lexicon: &Lexicon) -> &'static str {
+    match &token.text {
+        text if text.len() > LONGEST_TOKEN => "too long",
+        text if lexicon.stops(text.as_bytes()) => "stopword",
+        _ => token.kind.name(),
+    }
+}

@@ -1,0 +1,158 @@
+//! Options as they are given: as flags, as `WORDTIDE_*` variables, or in a TOML file.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::{Deserialize, Deserializer};
+
+use crate::text::Format;
+use crate::token::Tokenizer;
+
+/// How text is read. All of it but the tokenizer may differ from source to source.
+#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(next_help_heading = "Text")]
+pub struct TextOptions {
+    /// How text is split into tokens [default: words]
+    #[arg(long, env = "WORDTIDE_TOKENIZER")]
+    pub tokenizer: Option<Tokenizer>,
+    /// The layout of lines [default: auto, or plain with --tokenizer whitespace]
+    #[arg(long, env = "WORDTIDE_FORMAT")]
+    pub format: Option<Format>,
+    /// Count only this JSON value, by dotted path (repeatable)
+    #[arg(long, env = "WORDTIDE_FIELD", value_name = "NAME")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub field: Vec<String>,
+    /// Count only lines that match (repeatable)
+    #[arg(long, env = "WORDTIDE_INCLUDE", value_name = "REGEX")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub include: Vec<String>,
+    /// Leave out lines that match (repeatable)
+    #[arg(long, env = "WORDTIDE_EXCLUDE", value_name = "REGEX")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub exclude: Vec<String>,
+    /// Leave out the words in a file, or those of a language such as en (repeatable)
+    #[arg(long, env = "WORDTIDE_STOPWORDS", value_name = "FILE|LANGUAGE")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub stopwords: Vec<String>,
+    /// The encoding of text without a byte-order mark [default: utf-8]
+    #[arg(long, env = "WORDTIDE_ENCODING", value_name = "LABEL")]
+    pub encoding: Option<String>,
+}
+
+/// The options of `serve` and `check`.
+#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ServeOptions {
+    /// Files, folders and globs to tail, as the source `files`
+    #[arg(value_name = "PATH")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub paths: Vec<PathBuf>,
+    /// A TOML file of options and named sources
+    #[arg(long, env = "WORDTIDE_CONFIG", value_name = "FILE")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+    /// Accept text over TCP here, as the source `tcp`; or off [default: 127.0.0.1:7770]
+    #[arg(long, env = "WORDTIDE_LISTEN", value_name = "ADDR")]
+    pub listen: Option<String>,
+    /// Dial a server and read its text, as the source `tcp` (repeatable)
+    #[arg(long, env = "WORDTIDE_CONNECT", value_name = "ADDR", value_delimiter = ',')]
+    #[serde(deserialize_with = "one_or_many")]
+    pub connect: Vec<String>,
+    /// The query socket: an address, a path, or off [default: 127.0.0.1:7771]
+    #[arg(long, env = "WORDTIDE_QUERY", value_name = "ADDR")]
+    pub query: Option<String>,
+    /// Metrics and the HTTP API; or off [default: 127.0.0.1:7772]
+    #[arg(long, env = "WORDTIDE_HTTP", value_name = "ADDR")]
+    pub http: Option<String>,
+    /// Where counts and read positions are kept [default: ./wordtide-data]
+    #[arg(long, env = "WORDTIDE_STATE", value_name = "DIR")]
+    pub state: Option<PathBuf>,
+    /// A sliding window (repeatable) [default: 1m/1s 5m/5s 1h/1m]
+    #[arg(long, env = "WORDTIDE_WINDOW", value_name = "LENGTH[/SLIDE]", value_delimiter = ',')]
+    #[serde(deserialize_with = "one_or_many")]
+    pub window: Vec<String>,
+    /// The micro-batch interval [default: 100ms]
+    #[arg(long, env = "WORDTIDE_BATCH", value_name = "DURATION")]
+    pub batch: Option<String>,
+    /// Give this word a Prometheus counter, whatever its kind (repeatable) [env: WORDTIDE_WATCH]
+    #[arg(long, value_name = "WORD")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub watch: Vec<String>,
+    /// Count ids, such as addresses and hashes, one by one
+    #[arg(long, env = "WORDTIDE_IDS", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    pub ids: Option<bool>,
+    /// Keep no example lines
+    #[arg(long, env = "WORDTIDE_NO_EXAMPLES", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    pub no_examples: Option<bool>,
+    /// The most resident memory that the process uses [default: 512MiB]
+    #[arg(long, env = "WORDTIDE_MEMORY", value_name = "SIZE")]
+    pub memory: Option<String>,
+    /// Counting threads [default: all cores]
+    #[arg(long, env = "WORDTIDE_WORKERS", value_name = "N")]
+    pub workers: Option<usize>,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub sources: Vec<(String, SourceOptions)>,
+    #[command(flatten)]
+    #[serde(skip)]
+    pub text: TextOptions,
+}
+
+/// A `[sources.NAME]` table of the file.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SourceOptions {
+    #[serde(deserialize_with = "one_or_many")]
+    pub paths: Vec<PathBuf>,
+    pub listen: Option<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub connect: Vec<String>,
+    #[serde(skip)]
+    pub text: TextOptions,
+}
+
+/// Fills in what `$own` does not say from `$other`.
+macro_rules! fill {
+    ($own:ident, $other:ident, values: [$($value:ident),*], lists: [$($list:ident),*]) => {
+        $($own.$value = $own.$value.or($other.$value);)*
+        $(if $own.$list.is_empty() { $own.$list = $other.$list; })*
+    };
+}
+
+impl TextOptions {
+    pub fn or(mut self, other: Self) -> Self {
+        fill!(self, other, values: [tokenizer, format, encoding], lists: [field, include, exclude, stopwords]);
+        self
+    }
+}
+
+impl ServeOptions {
+    pub fn or(mut self, other: Self) -> Self {
+        fill!(
+            self,
+            other,
+            values: [listen, query, http, state, batch, ids, no_examples, memory, workers],
+            lists: [paths, connect, window, watch, sources]
+        );
+        self.text = self.text.or(other.text);
+        self
+    }
+}
+
+pub(super) fn one_or_many<'de, D: Deserializer<'de>, T: From<String>>(
+    input: D,
+) -> Result<Vec<T>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a string, or a list of strings")]
+    enum Strings {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Strings::deserialize(input)? {
+        Strings::One(one) => vec![one.into()],
+        Strings::Many(many) => many.into_iter().map(T::from).collect(),
+    })
+}

@@ -1,0 +1,239 @@
+//! Checks the options of `serve`, and fills in the defaults.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::address::{self, DEFAULT_HTTP, DEFAULT_LISTEN, DEFAULT_QUERY};
+use super::{
+    ConfigError, DEFAULT_STATE, QueryAddress, ServeOptions, SourceOptions, TextOptions, file,
+    workers,
+};
+use crate::engine::{Budget, Plan, Profile};
+use crate::source::paths::PathSpec;
+use crate::token::{Lexicon, one_token};
+use crate::window::{Window, label, parse_duration};
+
+pub const HTTP_SOURCE: &str = "http";
+
+const MOST_WINDOWS: usize = 8;
+const MOST_PANES: i64 = 3600;
+const MOST_WATCHED: usize = 1000;
+const MOST_SOURCES: usize = 256;
+const BATCHES: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_secs(3600);
+
+/// Where one source's text comes from.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub profile: Profile,
+    pub paths: Vec<PathSpec>,
+    pub listen: Option<SocketAddr>,
+    pub connect: Vec<String>,
+    /// The text options in force, as they were given.
+    pub text: TextOptions,
+}
+
+/// All that a daemon runs with.
+#[derive(Clone)]
+pub struct Settings {
+    pub plan: Plan,
+    /// A file that two of them match is counted under the first.
+    pub sources: Vec<Source>,
+    pub query: Option<QueryAddress>,
+    pub http: Option<SocketAddr>,
+    pub memory: usize,
+}
+
+impl ServeOptions {
+    /// Adds what the variables and the file say, where the flags are silent.
+    pub fn completed(mut self) -> Result<Self, ConfigError> {
+        // Flags are never split, as a token may hold a comma; the variable has to be.
+        if let (true, Ok(words)) = (self.watch.is_empty(), std::env::var("WORDTIDE_WATCH")) {
+            self.watch =
+                words.split([',', ' ']).filter(|word| !word.is_empty()).map(Into::into).collect();
+        }
+        Ok(match self.config.as_deref().map(file::read).transpose()? {
+            Some(file) => self.or(file),
+            None => self,
+        })
+    }
+}
+
+impl Settings {
+    pub fn resolve(options: ServeOptions) -> Result<Self, ConfigError> {
+        let options = options.completed()?;
+        let lexicon = Arc::new(lexicon(&options)?);
+        let http = address::listener("--http", options.http.as_deref().unwrap_or(DEFAULT_HTTP))?;
+        let sources = sources(&options, &lexicon, http.is_some())?;
+        let memory = memory(options.memory.as_deref().unwrap_or("512MiB"))?;
+        let plan = Plan {
+            state: options.state.unwrap_or(DEFAULT_STATE.into()),
+            lexicon,
+            sources: sources.iter().map(|source| source.profile.clone()).collect(),
+            windows: windows(&options.window)?,
+            batch: batch(options.batch.as_deref().unwrap_or("100ms"))?,
+            workers: workers(options.workers)?,
+            budget: Budget::of(memory),
+            examples: options.no_examples != Some(true),
+            guard: None,
+        };
+        let query = QueryAddress::parse(options.query.as_deref().unwrap_or(DEFAULT_QUERY))?;
+        Ok(Self { plan, sources, query, http, memory })
+    }
+
+    /// Refuses a PATH that is there, but cannot be tailed.
+    pub fn check_paths(&self) -> Result<(), ConfigError> {
+        for path in
+            self.sources.iter().flat_map(|source| &source.paths).filter(|path| !path.is_glob())
+        {
+            let opened = path.as_path().metadata().and_then(|metadata| {
+                match metadata.is_file() || metadata.is_dir() {
+                    true => std::fs::File::open(path.as_path()),
+                    false => Err(std::io::Error::other(
+                        "it is neither a file nor a folder; send its text to --listen",
+                    )),
+                }
+            });
+            if let Err(error) = opened
+                && error.kind() != std::io::ErrorKind::NotFound
+            {
+                return Err(ConfigError::new(format!("cannot read {path}"), error));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lexicon(options: &ServeOptions) -> Result<Lexicon, ConfigError> {
+    let mut lexicon = Lexicon { ids: options.ids == Some(true), ..options.text.lexicon()? };
+    if options.watch.len() > MOST_WATCHED {
+        return Err(ConfigError::new(
+            "--watch",
+            format!("at most {MOST_WATCHED} words can be watched"),
+        ));
+    }
+    for word in &options.watch {
+        lexicon.watched.push(
+            one_token(lexicon.tokenizer, word)
+                .map_err(|error| ConfigError::new("--watch", error))?,
+        );
+    }
+    lexicon.watched.sort();
+    lexicon.watched.dedup();
+    Ok(lexicon)
+}
+
+fn sources(
+    options: &ServeOptions,
+    lexicon: &Arc<Lexicon>,
+    http: bool,
+) -> Result<Vec<Source>, ConfigError> {
+    let files = SourceOptions { paths: options.paths.clone(), ..SourceOptions::default() };
+    let listen = Some(options.listen.as_deref().unwrap_or(DEFAULT_LISTEN).into());
+    let tcp =
+        SourceOptions { listen, connect: options.connect.clone(), ..SourceOptions::default() };
+    let mut sources = Vec::new();
+    for (name, own) in [("files", files), ("tcp", tcp), (HTTP_SOURCE, SourceOptions::default())] {
+        let source = source(name, &own, &options.text, lexicon)?;
+        sources.extend((source.has_input() || name == HTTP_SOURCE && http).then_some(source));
+    }
+    if options.sources.len() > MOST_SOURCES {
+        return Err(ConfigError::new("[sources]", format!("there can be at most {MOST_SOURCES}")));
+    }
+    for (name, own) in &options.sources {
+        let refuse =
+            |cause: &dyn ToString| ConfigError::new(format!("[sources.{name}]"), cause.to_string());
+        let source = source(name, own, &options.text, lexicon).map_err(|error| refuse(&error))?;
+        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+            return Err(refuse(&"a name is made of letters, digits, '-', '_' and '.'"));
+        } else if sources.iter().any(|known| known.profile.name == *name) {
+            return Err(refuse(&"that is the name of a built-in source; choose another"));
+        } else if own.text.tokenizer.is_some() {
+            return Err(refuse(
+                &"there is one tokenizer for the whole daemon; set it at the top of the file",
+            ));
+        } else if !source.has_input() {
+            return Err(refuse(&"it reads nothing; give it paths, listen or connect"));
+        }
+        sources.push(source);
+    }
+    Ok(sources)
+}
+
+fn source(
+    name: &str,
+    own: &SourceOptions,
+    common: &TextOptions,
+    lexicon: &Arc<Lexicon>,
+) -> Result<Source, ConfigError> {
+    let text = own.text.clone().or(common.clone());
+    let mut lexicon = lexicon.clone();
+    if !own.text.stopwords.is_empty() {
+        Arc::make_mut(&mut lexicon).stopwords.extend(text.lexicon()?.stopwords);
+    }
+    own.connect.iter().try_for_each(|address| address::host_and_port("--connect", address))?;
+    let paths = own
+        .paths
+        .iter()
+        .map(|path| PathSpec::parse(path).map_err(|error| ConfigError::new("PATH", error)));
+    Ok(Source {
+        profile: Profile { name: name.into(), rules: text.rules()?, lexicon },
+        paths: paths.collect::<Result<_, _>>()?,
+        listen: address::listener("--listen", own.listen.as_deref().unwrap_or("off"))?,
+        connect: own.connect.clone(),
+        text,
+    })
+}
+
+impl Source {
+    fn has_input(&self) -> bool {
+        !self.paths.is_empty() || self.listen.is_some() || !self.connect.is_empty()
+    }
+}
+
+fn windows(given: &[String]) -> Result<Vec<Window>, ConfigError> {
+    let refuse = |cause: String| ConfigError::new("--window", cause);
+    let defaults = ["1m/1s", "5m/5s", "1h/1m"].map(String::from);
+    let texts = if given.is_empty() { &defaults[..] } else { given };
+    let windows = texts.iter().flat_map(|text| text.split(' ')).map(str::parse::<Window>);
+    let mut windows =
+        windows.collect::<Result<Vec<_>, _>>().map_err(|error| refuse(error.to_string()))?;
+    windows.sort();
+    windows.dedup();
+    if let Some([first, second]) = windows.array_windows().find(|[a, b]| a.length == b.length) {
+        return Err(refuse(format!("{first} and {second} have the same length; keep one")));
+    }
+    if let Some(window) = windows.iter().find(|window| window.length / window.pane() > MOST_PANES) {
+        let slide = label((window.length + MOST_PANES - 1) / MOST_PANES);
+        return Err(refuse(format!(
+            "{window} needs over {MOST_PANES} panes; use a slide of {slide} or more that divides the length"
+        )));
+    }
+    if windows.len() > MOST_WINDOWS {
+        return Err(refuse(format!(
+            "there can be at most {MOST_WINDOWS}; a query may ask for any length up to the longest"
+        )));
+    }
+    Ok(windows)
+}
+
+fn batch(text: &str) -> Result<Duration, ConfigError> {
+    let batch = parse_duration(text).map_err(|error| ConfigError::new("--batch", error))?;
+    BATCHES
+        .contains(&batch)
+        .then_some(batch)
+        .ok_or_else(|| ConfigError::new("--batch", format!("{text:?} is not from 1ms to 1h")))
+}
+
+fn memory(text: &str) -> Result<usize, ConfigError> {
+    let refuse = |cause: String| ConfigError::new("--memory", cause);
+    let size: bytesize::ByteSize = text
+        .parse()
+        .map_err(|_| refuse(format!("{text:?} is not a size, such as 512MiB or 2GB")))?;
+    let bytes = usize::try_from(size.as_u64()).unwrap_or(usize::MAX);
+    let least = Budget::LEAST_MEMORY;
+    (bytes >= least)
+        .then_some(bytes)
+        .ok_or_else(|| refuse(format!("{text:?} is too little: give {}MiB or more", least >> 20)))
+}

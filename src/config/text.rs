@@ -1,0 +1,78 @@
+//! Checks the text options, and turns them into rules.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use regex::Regex;
+
+use super::{ConfigError, TextOptions, read_text};
+use crate::text::{Format, TextRules, encoding_for_label};
+use crate::token::{Lexicon, Tokenizer, tokens};
+
+impl TextOptions {
+    pub fn rules(&self) -> Result<Arc<TextRules>, ConfigError> {
+        let defaults = TextRules::new(self.tokenizer.unwrap_or_default());
+        let format = self.format.unwrap_or(if self.field.is_empty() {
+            defaults.format
+        } else {
+            Format::Auto
+        });
+        if format == Format::Plain && !self.field.is_empty() {
+            return Err(ConfigError::new(
+                "--field",
+                "--format plain has no fields; use json or auto",
+            ));
+        }
+        let encoding = self.encoding.as_deref().map_or(Ok(defaults.encoding), encoding_for_label);
+        Ok(Arc::new(TextRules {
+            format,
+            fields: self.field.clone(),
+            include: patterns("--include", &self.include)?,
+            exclude: patterns("--exclude", &self.exclude)?,
+            encoding: encoding.map_err(|error| ConfigError::new("--encoding", error))?,
+            ..defaults
+        }))
+    }
+
+    /// The tokenizer and the stopwords.
+    pub fn lexicon(&self) -> Result<Lexicon, ConfigError> {
+        let mut lexicon = Lexicon::new(self.tokenizer.unwrap_or_default());
+        for list in &self.stopwords {
+            let words = stopwords(lexicon.tokenizer, list)
+                .map_err(|cause| ConfigError::new("--stopwords", cause))?;
+            lexicon.stopwords.extend(words.into_iter().map(String::into_bytes));
+        }
+        Ok(lexicon)
+    }
+}
+
+fn patterns(option: &str, patterns: &[String]) -> Result<Vec<Regex>, ConfigError> {
+    let compile = |pattern: &String| {
+        Regex::new(pattern).map_err(|error| {
+            let message = error.to_string();
+            let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            ConfigError::new(option, format!("{pattern:?} is not a regular expression: {cause}"))
+        })
+    };
+    patterns.iter().map(compile).collect()
+}
+
+/// The tokens of a file, apart from lines that start with `# `, or the words of a language.
+fn stopwords(tokenizer: Tokenizer, list: &str) -> Result<Vec<String>, String> {
+    let split = |line: &str| {
+        tokens(tokenizer, line).into_iter().map(|token| token.text).collect::<Vec<_>>()
+    };
+    let path = Path::new(list);
+    if path.exists() && !path.is_dir() {
+        let text = read_text(path).map_err(|cause| format!("{list}: {cause}"))?;
+        return Ok(text.lines().filter(|line| !line.starts_with("# ")).flat_map(split).collect());
+    }
+    let Some(words) = stop_words::lookup(list.to_lowercase()) else {
+        let codes = stop_words::available_languages().join(" ");
+        return Err(format!(
+            "{list:?} is neither a file nor a language code; the codes are {codes}"
+        ));
+    };
+    // A phrase in a language's list says nothing about its words one by one.
+    Ok(words.iter().map(|word| split(word)).filter(|tokens| tokens.len() == 1).flatten().collect())
+}

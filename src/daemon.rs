@@ -1,0 +1,146 @@
+//! Puts the sources, the engine and the servers together, and takes them apart again.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+
+use crate::config::{QueryAddress, Settings};
+use crate::engine::{Engine, Ledger, clock};
+use crate::server::{BindError, Limits, QueryListener, Service, bind_tcp, http};
+use crate::source::socket::Sockets;
+use crate::source::tail::{TailError, TailHandle, Tailer, Watched};
+use crate::store::{OpenError, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum DaemonError {
+    #[error(transparent)]
+    Bind(#[from] BindError),
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error(transparent)]
+    Tail(#[from] TailError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(
+        "the last commit failed ({0}); files will be read again from the one before, but text from sockets since then is lost"
+    )]
+    LastCommit(#[from] StoreError),
+}
+
+/// Where a daemon listens, with the ports that it was given.
+#[derive(Clone, Debug)]
+pub struct Addresses {
+    /// By source.
+    pub listen: Vec<(String, SocketAddr)>,
+    pub query: Option<QueryAddress>,
+    pub http: Option<SocketAddr>,
+}
+
+pub struct Daemon {
+    pub addresses: Addresses,
+    pub service: Arc<Service>,
+    /// The time of the last commit before this start.
+    pub resumed_from: Option<i64>,
+    engine: Engine,
+    tail: TailHandle,
+    sockets: Arc<Sockets>,
+    servers: JoinSet<()>,
+}
+
+impl Daemon {
+    /// Returns once it is settled what counts as backlog, and that is on disk. Reading goes on.
+    pub async fn start(settings: &Settings) -> Result<Self, DaemonError> {
+        let limits = Limits::for_this_process(&settings.plan.budget);
+        let mut listeners = Vec::new();
+        for source in &settings.sources {
+            listeners.extend(
+                source
+                    .listen
+                    .map(|address| bind_tcp("--listen", address))
+                    .transpose()?
+                    .map(|listener| (source, listener)),
+            );
+        }
+        let query = settings.query.as_ref().map(QueryListener::bind).transpose()?;
+        let web = settings.http.map(|address| bind_tcp("--http", address)).transpose()?;
+        let listen = listeners
+            .iter()
+            .map(|(source, listener)| Ok((source.profile.name.clone(), listener.local_addr()?)));
+        let addresses = Addresses {
+            listen: listen.collect::<io::Result<_>>()?,
+            query: query.as_ref().map(QueryListener::address).transpose()?,
+            http: web.as_ref().map(|listener| listener.local_addr()).transpose()?,
+        };
+
+        let (ledger, resumed) = Ledger::open(settings.plan.clone(), clock())?;
+        let ledger = Arc::new(ledger);
+        let id = |name: &str| ledger.source_id(name).expect("the state knows every planned source");
+        let watched =
+            settings.sources.iter().filter(|source| !source.paths.is_empty()).map(|source| {
+                Watched {
+                    id: id(&source.profile.name),
+                    name: source.profile.name.clone(),
+                    paths: source.paths.clone(),
+                    rules: source.profile.rules.clone(),
+                }
+            });
+        let tailer = Tailer::new(
+            watched.collect(),
+            &settings.plan.state,
+            resumed.positions,
+            resumed.last_commit,
+        )?;
+
+        let engine = Engine::start(&ledger);
+        let tail = tailer.spawn(engine.inlet.clone());
+        let sockets = Sockets::new(
+            engine.inlet.clone(),
+            limits.ingest_connections,
+            settings.plan.budget.sockets,
+        );
+        let service = Service::new(ledger.clone(), &engine, tail.clone(), sockets.clone(), limits);
+        tail.first_scan().await;
+        // A disk that is full from the start is waited out like one that fills later.
+        let _ = service.unless_failing(engine.inlet.commit()).await;
+
+        for (source, listener) in listeners {
+            sockets.listen(listener, id(&source.profile.name), source.profile.rules.clone());
+        }
+        for source in &settings.sources {
+            for address in &source.connect {
+                sockets.dial(
+                    address.clone(),
+                    id(&source.profile.name),
+                    source.profile.rules.clone(),
+                );
+            }
+        }
+        let mut servers = JoinSet::new();
+        query.into_iter().for_each(|listener| drop(servers.spawn(listener.serve(service.clone()))));
+        web.into_iter()
+            .for_each(|listener| drop(servers.spawn(http::serve(listener, service.clone()))));
+        Ok(Self {
+            addresses,
+            service,
+            resumed_from: resumed.last_commit,
+            engine,
+            tail,
+            sockets,
+            servers,
+        })
+    }
+
+    /// Counts and commits all that has been received.
+    pub async fn stop(mut self) -> Result<(), DaemonError> {
+        self.servers.shutdown().await;
+        let drained = async {
+            tokio::join!(self.tail.stop(), self.sockets.stop());
+            Ok(())
+        };
+        // Readers cannot drain while the disk fails. The last commit then says so.
+        let _ = self.service.unless_failing(drained).await;
+        Ok(tokio::task::block_in_place(|| self.engine.stop())?)
+    }
+}

@@ -1,0 +1,223 @@
+//! `POST /api/v1/ingest`: text that is acknowledged once it is on disk.
+
+use std::collections::HashSet;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio_stream::StreamExt;
+
+use super::Service;
+use super::limits::TRANSFER_TIME;
+use crate::config::HTTP_SOURCE;
+use crate::source::archive::Compression;
+use crate::source::{CHUNK_BYTES, Chunk, Closed, Delivery, Origin, SourceId, Stamp};
+use crate::text::{Framer, TextRules};
+
+const LONGEST_KEY: usize = 256;
+
+/// After any of these but `Stopping`, nothing has been counted.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("a body is at most {0} bytes, as sent and once decompressed; send it in parts")]
+    TooLarge(usize),
+    #[error("a body must arrive within {TRANSFER_TIME:?}")]
+    TooSlow,
+    #[error("the body is broken: {0}")]
+    Broken(String),
+    #[error("an Idempotency-Key is from 1 to {LONGEST_KEY} bytes")]
+    BadKey,
+    #[error("the only Content-Encoding is gzip")]
+    UnknownEncoding,
+    #[error("too many bodies are being received; try again")]
+    Busy,
+    #[error("{0}")]
+    Failing(String),
+    #[error("the daemon is stopping; send it again with the same Idempotency-Key")]
+    Stopping(#[from] Closed),
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self {
+            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Broken(_) | Self::BadKey => StatusCode::BAD_REQUEST,
+            Self::UnknownEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::Busy | Self::Failing(_) | Self::Stopping(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        (status, axum::Json(json!({ "error": self.to_string() }))).into_response()
+    }
+}
+
+pub struct Ingest {
+    service: Arc<Service>,
+    source: SourceId,
+    rules: Arc<TextRules>,
+    origin: Arc<Origin>,
+    /// A permit for each byte of the bodies in memory.
+    room: Arc<Semaphore>,
+    /// Keys that have been delivered, but that the store may not have yet.
+    uncommitted: Mutex<HashSet<Vec<u8>>>,
+}
+
+/// Memory that one request has taken.
+struct Room(Option<OwnedSemaphorePermit>);
+
+pub async fn post(
+    State(ingest): State<Arc<Ingest>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Refusal> {
+    let text =
+        |name| headers.get(name).map(|value| value.to_str().unwrap_or("?").to_ascii_lowercase());
+    let gzip = match text(header::CONTENT_ENCODING).as_deref() {
+        None | Some("identity") => false,
+        Some("gzip" | "x-gzip") => true,
+        Some(_) => return Err(Refusal::UnknownEncoding),
+    };
+    let key = headers.get("idempotency-key").map(|key| key.as_bytes().to_vec());
+    if key.as_ref().is_some_and(|key| key.is_empty() || key.len() > LONGEST_KEY) {
+        return Err(Refusal::BadKey);
+    }
+    ingest.within_limit(
+        text(header::CONTENT_LENGTH).and_then(|length| length.parse().ok()).unwrap_or(0),
+    )?;
+    ingest.service.health.borrow().clone().map_err(Refusal::Failing)?;
+
+    let mut room = Room(None);
+    let body = tokio::time::timeout(TRANSFER_TIME, ingest.receive(body, &mut room))
+        .await
+        .map_err(|_| Refusal::TooSlow)??;
+    // On a task of its own, so that a client that hangs up cannot leave it half done.
+    let counting = tokio::spawn(async move {
+        let framing = ingest.clone();
+        let (chunks, room) =
+            ingest.service.blocking(move |_| framing.frame(body, gzip, room)).await?;
+        ingest.count(chunks, key, room).await
+    });
+    let counted = counting.await.map_err(|_| Closed)??;
+    Ok(axum::Json(json!({ "counted": counted })).into_response())
+}
+
+impl Ingest {
+    pub fn new(service: &Arc<Service>) -> Arc<Self> {
+        let ledger = service.ledger();
+        let profile = ledger.plan.sources.iter().find(|source| source.name == HTTP_SOURCE);
+        let (source, profile) = ledger
+            .source_id(HTTP_SOURCE)
+            .zip(profile)
+            .expect("an HTTP listener comes with its source");
+        Arc::new(Self {
+            service: service.clone(),
+            source,
+            rules: profile.rules.clone(),
+            origin: Origin::new("POST /api/v1/ingest", false),
+            room: Semaphore::new(service.limits.all_bodies_bytes.min(Semaphore::MAX_PERMITS))
+                .into(),
+            uncommitted: Mutex::default(),
+        })
+    }
+
+    fn within_limit(&self, bytes: usize) -> Result<(), Refusal> {
+        let most = self.service.limits.body_bytes;
+        if bytes > most { Err(Refusal::TooLarge(most)) } else { Ok(()) }
+    }
+
+    fn take_room(&self, room: &mut Room, bytes: usize) -> Result<(), Refusal> {
+        let permit =
+            self.room.clone().try_acquire_many_owned(bytes as u32).map_err(|_| Refusal::Busy)?;
+        match &mut room.0 {
+            Some(taken) => taken.merge(permit),
+            None => room.0 = Some(permit),
+        }
+        Ok(())
+    }
+
+    async fn receive(&self, body: Body, room: &mut Room) -> Result<Vec<u8>, Refusal> {
+        let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
+        while let Some(piece) = pieces.next().await {
+            let piece = piece.map_err(|error| Refusal::Broken(error.to_string()))?;
+            self.within_limit(bytes.len() + piece.len())?;
+            self.take_room(room, piece.len())?;
+            bytes.extend_from_slice(&piece);
+        }
+        Ok(bytes)
+    }
+
+    /// gzip that is sent without its header is known by its first bytes, as a file is.
+    fn frame(
+        &self,
+        body: Vec<u8>,
+        gzip: bool,
+        mut room: Room,
+    ) -> Result<(Vec<Chunk>, Room), Refusal> {
+        let broken = |error: io::Error| Refusal::Broken(error.to_string());
+        let compression = if gzip { Some(Compression::Gzip) } else { Compression::sniff(&body) };
+        if compression.is_some_and(|compression| compression != Compression::Gzip) {
+            return Err(Refusal::UnknownEncoding);
+        }
+        let mut reader = match compression {
+            Some(compression) => compression.reader(io::Cursor::new(body)).map_err(broken)?,
+            None => Box::new(io::Cursor::new(body)),
+        };
+        let (mut framer, mut frames, mut bytes) = (Framer::new(self.rules.clone()), Vec::new(), 0);
+        while let read @ 1.. =
+            reader.by_ref().take(CHUNK_BYTES as u64).read_to_end(framer.input()).map_err(broken)?
+        {
+            bytes += read;
+            self.within_limit(bytes)?;
+            self.take_room(&mut room, if compression.is_some() { read } else { 0 })?;
+            frames.extend(framer.cut());
+        }
+        let chunk = |frame| Chunk {
+            source: self.source,
+            origin: self.origin.clone(),
+            stamp: Stamp::Now,
+            frame,
+        };
+        Ok((frames.into_iter().chain(framer.finish()).map(chunk).collect(), room))
+    }
+
+    /// Says whether the text was counted, which it is unless its key has been seen.
+    ///
+    /// Once text is delivered it will be counted, so from then on this waits out a failing disk
+    /// rather than invite the client to send it again.
+    async fn count(
+        &self,
+        chunks: Vec<Chunk>,
+        key: Option<Vec<u8>>,
+        room: Room,
+    ) -> Result<bool, Refusal> {
+        let mut uncommitted = self.uncommitted.lock().await;
+        let seen = match key.clone() {
+            Some(key) if uncommitted.contains(&key) => true,
+            Some(key) => {
+                let stored = self
+                    .service
+                    .blocking(move |service| service.ledger().store.has_key(&key))
+                    .await;
+                stored
+                    .map_err(|error| Refusal::Failing(format!("cannot read the state: {error}")))?
+            }
+            None => false,
+        };
+        if !seen {
+            let keys = Vec::from_iter(key.clone());
+            self.service.inlet.deliver(Delivery { chunks, keys, ..Delivery::default() }).await?;
+            uncommitted.extend(key.clone());
+        }
+        drop(uncommitted);
+        self.service.inlet.commit().await?;
+        drop(room);
+        if let Some(key) = key {
+            self.uncommitted.lock().await.remove(&key);
+        }
+        Ok(!seen)
+    }
+}

@@ -1,0 +1,65 @@
+//! What clients may ask of the daemon, all together.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use super::Service;
+use crate::engine::Budget;
+
+/// How long a client has to finish a request that it has begun.
+pub const REQUEST_TIME: Duration = Duration::from_secs(10);
+/// How long it has to send an HTTP body, or to take some of an answer.
+pub const TRANSFER_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub ingest_connections: usize,
+    /// For the query socket, and as many again for HTTP.
+    pub client_connections: usize,
+    /// Of an HTTP body, as sent and once decompressed.
+    pub body_bytes: usize,
+    /// Of all the bodies that are being received.
+    pub all_bodies_bytes: usize,
+}
+
+impl Limits {
+    /// Raises the limit on descriptors as far as it goes, and shares it out. The tailer takes a
+    /// quarter.
+    pub fn for_this_process(budget: &Budget) -> Self {
+        const AMPLE: u64 = 1 << 16;
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let wanted = maximum.unwrap_or(AMPLE).min(AMPLE).max(current.unwrap_or(AMPLE));
+        // If this is refused, the old limit is shared out.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(AMPLE) as usize;
+        Self {
+            ingest_connections: (descriptors / 2).min(10_000),
+            client_connections: (descriptors / 10).min(4096),
+            body_bytes: (budget.sockets / 2).min(16 << 20),
+            all_bodies_bytes: budget.sockets,
+        }
+    }
+}
+
+/// A place among the connections of one kind, given back when it is dropped.
+pub struct Place {
+    service: Arc<Service>,
+    taken: fn(&Service) -> &AtomicUsize,
+}
+
+impl Place {
+    pub fn take(service: &Arc<Service>, taken: fn(&Service) -> &AtomicUsize) -> Option<Self> {
+        let before = taken(service).fetch_add(1, Relaxed);
+        Some(Self { service: service.clone(), taken })
+            .filter(|_| before < service.limits.client_connections)
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        (self.taken)(&self.service).fetch_sub(1, Relaxed);
+    }
+}

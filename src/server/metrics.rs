@@ -1,0 +1,200 @@
+//! `/metrics`. The daemon ranks and Prometheus only stores, so the number of series is bounded
+//! whatever the input.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prometheus::core::{Collector, Desc};
+use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::{Registry, TextEncoder};
+
+use super::Service;
+use crate::query::{Answer, Question, Request, Scope};
+use crate::text::Problem;
+use crate::token::Kind;
+
+const RANKED_WORDS: usize = 20;
+/// If ranking takes longer, as it may once words live on disk, a scrape gets the last ranking.
+const RANKING_TIME: Duration = Duration::from_secs(3);
+
+pub struct Metrics {
+    service: Arc<Service>,
+    registry: Registry,
+    rankings: Arc<Mutex<Vec<MetricFamily>>>,
+    ranking: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Metrics {
+    pub fn new(service: &Arc<Service>) -> Arc<Self> {
+        let (registry, rankings, timings) =
+            (Registry::new(), Arc::default(), service.timings.clone());
+        let collectors: Vec<Box<dyn Collector>> = vec![
+            Box::new(Live { service: service.clone(), rankings: Arc::clone(&rankings) }),
+            Box::new(timings.batch),
+            Box::new(timings.commit),
+            Box::new(timings.failed_commits),
+            Box::new(service.query_seconds.clone()),
+            #[cfg(target_os = "linux")]
+            Box::new(prometheus::process_collector::ProcessCollector::for_self()),
+        ];
+        collectors
+            .into_iter()
+            .try_for_each(|collector| registry.register(collector))
+            .expect("the names differ");
+        Arc::new(Self { service: service.clone(), registry, rankings, ranking: Arc::default() })
+    }
+
+    pub async fn scrape(&self) -> prometheus::Result<String> {
+        let ranked = async {
+            let turn = self.ranking.clone().lock_owned().await;
+            let rankings = self.rankings.clone();
+            let work = move |service: &Service| {
+                let _turn = turn;
+                let ranked = rank(service);
+                *rankings.lock() = ranked;
+            };
+            self.service.blocking(work).await
+        };
+        let _ = tokio::time::timeout(RANKING_TIME, ranked).await;
+        TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+}
+
+/// Builds its series by hand: the crate's own vectors take the label values ("ab", "c") and
+/// ("a", "bc") for one series.
+struct Live {
+    service: Arc<Service>,
+    rankings: Arc<Mutex<Vec<MetricFamily>>>,
+}
+
+impl Collector for Live {
+    fn desc(&self) -> Vec<&Desc> {
+        Vec::new()
+    }
+
+    fn collect(&self) -> Vec<MetricFamily> {
+        [by_source(&self.service), of_process(&self.service), self.rankings.lock().clone()].concat()
+    }
+}
+
+fn by_source(service: &Service) -> Vec<MetricFamily> {
+    let mut bytes = Family::counter("wordtide_bytes_total", "Bytes of text counted.");
+    let mut lines = Family::counter("wordtide_lines_total", "Lines counted.");
+    let mut tokens = Family::counter("wordtide_tokens_total", "Tokens counted.");
+    let mut watched =
+        Family::counter("wordtide_watched_total", "Uses of each watched word, backlog left out.");
+    let mut problems = Family::counter(
+        "wordtide_input_problems_total",
+        "Input that could not be counted as it should.",
+    );
+    let mut lag =
+        Family::gauge("wordtide_lag_bytes", "Bytes in watched files that have not been read yet.");
+    let (ledger, lags) = (service.ledger(), service.executor.lag());
+    for (id, activity) in &ledger.published().activity {
+        let source = ("source", ledger.coverage.sources[usize::from(id.0)].as_str());
+        bytes.add(&[source], activity.volume.bytes as f64);
+        lines.add(&[source], activity.volume.lines as f64);
+        lag.add(&[source], lags.get(id).map_or(0, |lag| lag.bytes) as f64);
+        for kind in Kind::ALL {
+            tokens.add(&[("kind", kind.name()), source], activity.volume.tokens[kind] as f64);
+        }
+        for problem in Problem::ALL {
+            problems
+                .add(&[("reason", problem.label()), source], activity.problems.get(problem) as f64);
+        }
+        for (word, &count) in ledger.plan.lexicon.watched.iter().zip(&activity.watched) {
+            watched.add(&[source, ("word", word)], count as f64);
+        }
+    }
+    [bytes, lines, tokens, watched, problems, lag].map(|family| family.0).into()
+}
+
+fn of_process(service: &Service) -> Vec<MetricFamily> {
+    let mut connections = Family::gauge("wordtide_connections", "Open connections.");
+    connections.add(&[("listener", "ingest")], service.sockets.connections() as f64);
+    connections.add(&[("listener", "query")], service.query_connections.load(Relaxed) as f64);
+    connections.add(&[("listener", "http")], service.http_connections.load(Relaxed) as f64);
+    let mut files = Family::gauge("wordtide_open_files", "Watched files that are held open.");
+    files.add(&[], service.tail.status().open_files as f64);
+    let mut build =
+        Family::gauge("wordtide_build_info", "Always 1; the labels say what is running.");
+    build.add(
+        &[
+            ("tokenizer", service.ledger().coverage.tokenizer.name()),
+            ("version", env!("CARGO_PKG_VERSION")),
+        ],
+        1.0,
+    );
+    [connections, files, build].map(|family| family.0).into()
+}
+
+/// A ranking that cannot be had, for want of a baseline or of the disk, has no series.
+fn rank(service: &Service) -> Vec<MetricFamily> {
+    let ask = |question, window| {
+        service.executor.answer(&Request::new(question, Scope { window, ..Scope::default() }))
+    };
+    let mut top = Family::gauge("wordtide_top_words", "The counts of the most frequent words.");
+    let windows = service
+        .ledger()
+        .coverage
+        .windows
+        .iter()
+        .map(|(window, _)| (window.label(), Some(window.length)));
+    for (label, length) in windows.chain([("total".into(), None)]) {
+        if let Ok(Answer::Rows(rows)) = ask(Question::Top { n: RANKED_WORDS }, length) {
+            rows.iter().for_each(|(word, count)| {
+                top.add(&[("window", &label), ("word", word)], *count as f64)
+            });
+        }
+    }
+    let mut trending = Family::gauge(
+        "wordtide_trending_score",
+        "G2 of the words whose share of the shortest window rose.",
+    );
+    if let Ok(Answer::Trends(trends)) = ask(Question::Trending { n: RANKED_WORDS }, None) {
+        trends.iter().for_each(|trend| trending.add(&[("word", &trend.word)], trend.score));
+    }
+    vec![top.0, trending.0]
+}
+
+struct Family(MetricFamily);
+
+impl Family {
+    fn counter(name: &str, help: &str) -> Self {
+        Self::new(name, help, MetricType::COUNTER)
+    }
+
+    fn gauge(name: &str, help: &str) -> Self {
+        Self::new(name, help, MetricType::GAUGE)
+    }
+
+    fn new(name: &str, help: &str, kind: MetricType) -> Self {
+        let mut family = MetricFamily::default();
+        family.set_name(name.into());
+        family.set_help(help.into());
+        family.set_field_type(kind);
+        Self(family)
+    }
+
+    fn add(&mut self, labels: &[(&str, &str)], value: f64) {
+        let pair = |&(name, value): &(&str, &str)| {
+            let mut pair = LabelPair::default();
+            pair.set_name(name.into());
+            pair.set_value(value.into());
+            pair
+        };
+        let mut metric = Metric::from_label(labels.iter().map(pair).collect());
+        if self.0.get_field_type() == MetricType::COUNTER {
+            let mut counter = Counter::default();
+            counter.set_value(value);
+            metric.set_counter(counter);
+        } else {
+            let mut gauge = Gauge::default();
+            gauge.set_value(value);
+            metric.set_gauge(gauge);
+        }
+        self.0.mut_metric().push(metric);
+    }
+}

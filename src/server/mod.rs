@@ -1,0 +1,18 @@
+//! The query socket and HTTP. Both only translate to and from the executor's requests.
+
+mod command;
+pub mod http;
+mod ingest;
+mod limits;
+mod listen;
+mod metrics;
+pub mod parse;
+mod reply;
+mod service;
+mod session;
+
+pub use command::Command;
+pub use limits::Limits;
+pub use listen::{BindError, QueryListener, bind_tcp};
+pub use reply::flatten;
+pub use service::Service;

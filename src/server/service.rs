@@ -1,0 +1,137 @@
+//! What the query socket and HTTP both stand on.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use prometheus::Histogram;
+use tokio::sync::{Semaphore, watch};
+
+use super::Limits;
+use crate::engine::{Engine, Health, Ledger, Timings, duration_histogram};
+use crate::query::{Answer, Executor, Lag, QueryError, Question, Request};
+use crate::source::socket::Sockets;
+use crate::source::tail::TailHandle;
+use crate::source::{Closed, Inlet};
+
+/// How many passes over all words may run at once. More would only take cores from counting.
+const PASSES: usize = 2;
+pub(super) const MOST_EXPORTS: usize = 4;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommitError {
+    #[error("{0}")]
+    Failing(String),
+    #[error(transparent)]
+    Stopping(#[from] Closed),
+}
+
+pub struct Service {
+    pub executor: Executor,
+    pub limits: Limits,
+    pub(super) inlet: Inlet,
+    pub(super) health: watch::Receiver<Health>,
+    pub(super) timings: Timings,
+    pub(super) tail: TailHandle,
+    pub(super) sockets: Arc<Sockets>,
+    pub(super) query_seconds: Histogram,
+    pub(super) query_connections: AtomicUsize,
+    pub(super) http_connections: AtomicUsize,
+    pub(super) exports: Arc<Semaphore>,
+    passes: Arc<Semaphore>,
+}
+
+impl Service {
+    pub fn new(
+        ledger: Arc<Ledger>,
+        engine: &Engine,
+        tail: TailHandle,
+        sockets: Arc<Sockets>,
+        limits: Limits,
+    ) -> Arc<Self> {
+        let lagging = tail.clone();
+        let lag = move || {
+            let sources = lagging.status().sources.into_iter();
+            sources
+                .map(|(id, source)| {
+                    (id, Lag { bytes: source.lag_bytes, files: source.files as u64 })
+                })
+                .collect()
+        };
+        Arc::new(Self {
+            executor: Executor::new(ledger, lag),
+            limits,
+            inlet: engine.inlet.clone(),
+            health: engine.health.clone(),
+            timings: engine.timings.clone(),
+            tail,
+            sockets,
+            query_seconds: duration_histogram(
+                "wordtide_query_duration_seconds",
+                "How long a query takes to answer.",
+            ),
+            query_connections: 0.into(),
+            http_connections: 0.into(),
+            exports: Semaphore::new(MOST_EXPORTS).into(),
+            passes: Semaphore::new(PASSES).into(),
+        })
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.executor.ledger
+    }
+
+    /// Answers without ever blocking the runtime.
+    pub async fn ask(self: &Arc<Self>, request: Request) -> Result<Answer, QueryError> {
+        let _timer = self.query_seconds.start_timer();
+        if let Some(answer) = self.executor.answer_at_once(&request) {
+            return Ok(answer);
+        }
+        let turn = match request.question {
+            Question::Count { .. } | Question::Word { .. } => None,
+            _ => self.passes.clone().acquire_owned().await.ok(),
+        };
+        self.blocking(move |service| {
+            let _turn = turn;
+            service.executor.answer(&request)
+        })
+        .await
+    }
+
+    /// Waits until all that is in a watched file, or has been received, is visible and on disk.
+    pub async fn commit(&self) -> Result<(), CommitError> {
+        self.unless_failing(async {
+            tokio::join!(self.tail.catch_up(), self.sockets.catch_up());
+            self.inlet.commit().await
+        })
+        .await
+    }
+
+    /// Waits for something that needs the engine, but not while the store fails and it is paused.
+    pub async fn unless_failing(
+        &self,
+        work: impl Future<Output = Result<(), Closed>>,
+    ) -> Result<(), CommitError> {
+        let mut health = self.health.clone();
+        tokio::select! {
+            biased;
+            Ok(health) = health.wait_for(Result::is_err) => health.clone().map_err(CommitError::Failing),
+            done = work => Ok(done?),
+        }
+    }
+
+    pub(super) async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let service = self.clone();
+        match tokio::task::spawn_blocking(move || work(&service))
+            .await
+            .map_err(|error| error.try_into_panic())
+        {
+            Ok(result) => result,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop this task too.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! One client of the query socket: its protocol, its transaction and its export.
+
+use std::io;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Service;
+use super::command::{self, Command};
+use super::limits::{REQUEST_TIME, TRANSFER_TIME};
+use super::parse::{Words, parse};
+use super::reply::{Protocol, Reply, array_header};
+use super::service::MOST_EXPORTS;
+use crate::query::{Covered, Export, QueryError, Request, Scope};
+
+const READ_BYTES: usize = 4 << 10;
+/// Answers to pipelined requests are sent once there are this many bytes of them.
+const WRITE_BYTES: usize = 32 << 10;
+/// The most that a `MULTI` may queue, in bytes of requests.
+const MOST_QUEUED_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+struct Transaction {
+    commands: Vec<Command>,
+    bytes: usize,
+    failed: bool,
+}
+
+pub struct Session<S> {
+    stream: S,
+    service: Arc<Service>,
+    trusted: bool,
+    /// For requests in RESP. A plain line is always answered in plain text.
+    protocol: Protocol,
+    transaction: Option<Transaction>,
+    export: Option<(Export, OwnedSemaphorePermit)>,
+    output: Vec<u8>,
+    quitting: bool,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
+    pub fn new(stream: S, service: Arc<Service>, trusted: bool) -> Self {
+        let protocol = Protocol::Resp2;
+        Self {
+            stream,
+            service,
+            trusted,
+            protocol,
+            transaction: None,
+            export: None,
+            output: Vec::new(),
+            quitting: false,
+        }
+    }
+
+    pub async fn run(mut self) -> io::Result<()> {
+        let (mut input, mut deadline, mut ended) = (Vec::new(), None, false);
+        loop {
+            let used = self.answer_all(&input).await?;
+            input.drain(..used);
+            self.flush().await?;
+            if self.quitting || ended {
+                return self.close().await;
+            }
+            // An idle client is never hurried: only one with a request or an export half done.
+            let patience = if input.is_empty() {
+                self.export.as_ref().map(|_| TRANSFER_TIME)
+            } else {
+                Some(REQUEST_TIME)
+            };
+            deadline = patience.map(|patience| {
+                deadline.filter(|_| used == 0).unwrap_or(Instant::now() + patience)
+            });
+            input.shrink_to(2 * input.len() + READ_BYTES);
+            input.reserve(READ_BYTES);
+            let read = self.stream.read_buf(&mut input);
+            match if let Some(deadline) = deadline {
+                timeout_at(deadline, read).await
+            } else {
+                Ok(read.await)
+            } {
+                Ok(Ok(0)) => {
+                    ended = true;
+                    input.extend((!input.starts_with(b"*")).then_some(b'\n'));
+                }
+                Ok(read) => drop(read?),
+                Err(_) if input.is_empty() => self.export = None,
+                Err(_) => self
+                    .hang_up(&input, format!("a request must be finished within {REQUEST_TIME:?}")),
+            }
+        }
+    }
+
+    /// Answers every whole request, and says how many bytes they took.
+    async fn answer_all(&mut self, input: &[u8]) -> io::Result<usize> {
+        let mut used = 0;
+        while !self.quitting {
+            match parse(&input[used..]) {
+                Ok(Some((words, length))) => {
+                    used += length;
+                    self.answer(words, length).await?;
+                }
+                Ok(None) => break,
+                Err(error) => self.hang_up(&input[used..], error),
+            }
+        }
+        Ok(used)
+    }
+
+    async fn answer(&mut self, Words { words, plain }: Words, length: usize) -> io::Result<()> {
+        let Some((name, arguments)) = words.split_first() else { return Ok(()) };
+        let reply = match (Command::parse(name, arguments), &mut self.transaction) {
+            (Ok(Command::Exec), Some(_)) => return self.exec(plain).await,
+            (Ok(command), None)
+            | (Ok(command @ (Command::Multi | Command::Discard | Command::Quit)), _) => {
+                self.execute(command).await
+            }
+            (Err(error), None) => Reply::error(error),
+            (parsed, Some(transaction)) => {
+                transaction.bytes += length;
+                let too_much =
+                    || format!("a transaction is at most {MOST_QUEUED_BYTES} bytes of requests");
+                let fits = |command| {
+                    (transaction.bytes <= MOST_QUEUED_BYTES).then_some(command).ok_or_else(too_much)
+                };
+                let queued = parsed.map_err(|error| error.to_string()).and_then(fits);
+                transaction.failed |= queued.is_err();
+                queued
+                    .map(|command| transaction.commands.push(command))
+                    .map_or_else(Reply::error, |()| Reply::Status("QUEUED"))
+            }
+        };
+        self.send(&reply, plain).await
+    }
+
+    async fn exec(&mut self, plain: bool) -> io::Result<()> {
+        let Transaction { commands, failed, .. } = self.transaction.take().unwrap_or_default();
+        if failed {
+            let code = if plain { "ERR" } else { "EXECABORT" };
+            return self
+                .send(
+                    &Reply::Error(format!(
+                        "{code} the transaction had an error, and was discarded"
+                    )),
+                    plain,
+                )
+                .await;
+        } else if !plain {
+            array_header(commands.len(), &mut self.output);
+        } else if commands.is_empty() {
+            self.output.push(b'\n');
+        }
+        for command in commands {
+            let reply = self.execute(command).await;
+            self.send(&reply, plain).await?;
+        }
+        Ok(())
+    }
+
+    async fn execute(&mut self, command: Command) -> Reply {
+        let is = |arguments: &[String], name: &str| {
+            arguments.first().is_some_and(|first| first.eq_ignore_ascii_case(name))
+        };
+        match command {
+            Command::Ask(question, scope) => {
+                let request = Request { question, scope, trusted: self.trusted };
+                self.service.ask(request).await.map_or_else(Reply::error, Reply::from)
+            }
+            Command::Export(scope) => self.begin_export(scope).await,
+            Command::NextPage => self.next_page().await,
+            Command::Coverage => {
+                Reply::Value(json!(Covered::from(&self.service.ledger().coverage)))
+            }
+            Command::Commit => {
+                self.service.commit().await.map_or_else(Reply::error, |()| Reply::OK)
+            }
+            Command::Help => Reply::Value(command::help()),
+            Command::Hello(arguments) => self.hello(&arguments),
+            Command::Ping(message) => {
+                message.map_or(Reply::Status("PONG"), |message| Reply::Value(message.into()))
+            }
+            Command::Client(arguments) if is(&arguments, "GETNAME") => Reply::Value(Value::Null),
+            Command::Client(arguments)
+                if is(&arguments, "SETNAME") || is(&arguments, "SETINFO") =>
+            {
+                Reply::OK
+            }
+            Command::Client(_) => {
+                Reply::error("unknown subcommand: CLIENT takes SETNAME, GETNAME and SETINFO")
+            }
+            Command::Describe(arguments) => {
+                Reply::Value(if is(&arguments, "DOCS") { command::docs() } else { json!([]) })
+            }
+            Command::SelectOnlyDatabase => Reply::OK,
+            Command::Multi if self.transaction.is_some() => {
+                Reply::error("MULTI calls can not be nested")
+            }
+            Command::Multi => {
+                self.transaction = Some(Transaction::default());
+                Reply::OK
+            }
+            Command::Discard if self.transaction.take().is_some() => Reply::OK,
+            Command::Discard | Command::Exec => {
+                Reply::error("there is no transaction; begin one with MULTI")
+            }
+            Command::Quit => {
+                self.quitting = true;
+                Reply::OK
+            }
+        }
+    }
+
+    fn hello(&mut self, arguments: &[String]) -> Reply {
+        self.protocol = match arguments.first().map(String::as_str) {
+            None => self.protocol,
+            Some("2") => Protocol::Resp2,
+            Some("3") => Protocol::Resp3,
+            Some(_) => return Reply::Error("NOPROTO the protocol versions are 2 and 3".into()),
+        };
+        Reply::Value(json!({
+            "server": "wordtide",
+            "version": env!("CARGO_PKG_VERSION"),
+            "proto": if self.protocol == Protocol::Resp3 { 3 } else { 2 },
+            "id": 0,
+            "mode": "standalone",
+            "role": "master",
+            "modules": [],
+        }))
+    }
+
+    async fn begin_export(&mut self, scope: Scope) -> Reply {
+        self.export = None;
+        let Ok(turn) = self.service.exports.clone().try_acquire_owned() else {
+            return Reply::error(format!(
+                "{MOST_EXPORTS} exports are under way; try again when one has ended"
+            ));
+        };
+        match self.service.blocking(move |service| Export::begin(service.ledger(), &scope)).await {
+            Ok(export) => self.export = Some((export, turn)),
+            Err(error) => return Reply::error(error),
+        }
+        self.next_page().await
+    }
+
+    async fn next_page(&mut self) -> Reply {
+        let Some((mut export, turn)) = self.export.take() else {
+            return Reply::error(format!(
+                "no export is under way (one lapses after {TRANSFER_TIME:?}); begin with EXPORT"
+            ));
+        };
+        let page = self.service.blocking(move |service| {
+            let lines = export
+                .page(service.ledger())?
+                .into_iter()
+                .map(|(word, count)| format!("{word}\t{count}\n"));
+            Ok::<(String, _), QueryError>((lines.collect(), export))
+        });
+        page.await.map_or_else(Reply::error, |(lines, export)| {
+            self.export = (!lines.is_empty()).then_some((export, turn));
+            Reply::Lines(lines)
+        })
+    }
+
+    async fn send(&mut self, reply: &Reply, plain: bool) -> io::Result<()> {
+        reply.write(if plain { Protocol::Plain } else { self.protocol }, &mut self.output);
+        if self.output.len() >= WRITE_BYTES { self.flush().await } else { Ok(()) }
+    }
+
+    fn hang_up(&mut self, request: &[u8], cause: impl std::fmt::Display) {
+        let protocol = if request.starts_with(b"*") { self.protocol } else { Protocol::Plain };
+        Reply::error(cause).write(protocol, &mut self.output);
+        self.quitting = true;
+    }
+
+    async fn flush(&mut self) -> io::Result<()> {
+        for piece in self.output.chunks(WRITE_BYTES) {
+            timeout(TRANSFER_TIME, self.stream.write_all(piece)).await??;
+        }
+        self.output.clear();
+        self.output.shrink_to(READ_BYTES);
+        timeout(TRANSFER_TIME, self.stream.flush()).await?
+    }
+
+    /// Reads on for a moment: closing with input unread would reset the last answer away.
+    async fn close(mut self) -> io::Result<()> {
+        let lingering = async {
+            self.stream.shutdown().await?;
+            tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await.map(drop)
+        };
+        timeout(REQUEST_TIME / 10, lingering).await?
+    }
+}

@@ -1,0 +1,191 @@
+//! Reads one connection.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::io::Interest;
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use super::{Feed, Probe, keep_alive};
+use crate::source::{CHUNK_BYTES, Chunk, Closed, Delivery, Stamp, StreamId};
+use crate::text::{Frame, Framer};
+
+/// An unfinished line shows in answers once its connection has been quiet this long.
+const QUIET: Duration = Duration::from_millis(200);
+/// A sender that has closed may still have bytes on their way for this long after the last ones.
+const IN_FLIGHT: Duration = Duration::from_millis(10);
+/// The longest that catching up waits for such bytes, in all.
+const MOST_WAITING: Duration = Duration::from_millis(250);
+/// More than the kernel buffers of both ends hold, so that catching up ends under a firehose.
+const MOST_BUFFERED: usize = 64 << 20;
+/// While all connections together hold too much, a line is read whole only up to this length.
+const SHORT_LINE: usize = 2 << 10;
+
+pub struct Connection {
+    stream: TcpStream,
+    feed: Feed,
+    id: StreamId,
+    framer: Framer,
+    last_read: Instant,
+    /// Whether answers add something for this connection, and whether that is what it holds now.
+    shown: bool,
+    shown_is_current: bool,
+    /// Its share of all connections' held bytes.
+    held_bytes: usize,
+}
+
+enum Read {
+    Bytes(usize),
+    Nothing,
+    End,
+}
+
+impl Connection {
+    pub fn new(stream: TcpStream, feed: Feed) -> Self {
+        keep_alive(&stream);
+        feed.sockets.connections.fetch_add(1, Relaxed);
+        let id = StreamId::Connection(feed.sockets.streams.fetch_add(1, Relaxed));
+        let framer = Framer::new(feed.rules.clone());
+        Self {
+            stream,
+            feed,
+            id,
+            framer,
+            last_read: Instant::now(),
+            shown: false,
+            shown_is_current: true,
+            held_bytes: 0,
+        }
+    }
+
+    /// Reads until the peer closes or the daemon stops. The last words count either way.
+    pub async fn run(mut self, probes: &mut mpsc::UnboundedReceiver<Probe>) -> Result<(), Closed> {
+        let stopping = self.feed.sockets.stopping.clone();
+        let _last_probe = loop {
+            tokio::select! {
+                biased;
+                () = stopping.cancelled() => {
+                    self.catch_up().await?;
+                    break None;
+                }
+                Some(probe) = probes.recv() => match self.catch_up().await? {
+                    Read::End => break Some(probe),
+                    _ => self.show_held().await?,
+                },
+                _ = self.stream.readable() => if let Read::End = self.read(false).await? {
+                    break None;
+                },
+                () = sleep_until(self.last_read + QUIET), if !self.shown_is_current => self.show_held().await?,
+            }
+        };
+        let frame = self.framer.finish();
+        let delivery = self.counted(frame);
+        self.feed.sockets.inlet.deliver(delivery).await
+    }
+
+    async fn catch_up(&mut self) -> Result<Read, Closed> {
+        let (mut bytes, mut waited) = (0, Duration::ZERO);
+        while bytes < MOST_BUFFERED {
+            match self.read(true).await? {
+                Read::Bytes(more) => bytes += more,
+                Read::End => return Ok(Read::End),
+                Read::Nothing => {
+                    let (now, patience) = (Instant::now(), self.last_read + IN_FLIGHT);
+                    if now >= patience || waited >= MOST_WAITING {
+                        break;
+                    }
+                    let _ = timeout_at(patience, self.stream.readable()).await;
+                    waited += now.elapsed();
+                }
+            }
+        }
+        Ok(Read::Nothing)
+    }
+
+    /// Takes one turn. With `surely`, it asks the kernel even if the runtime has heard of no bytes.
+    async fn read(&mut self, surely: bool) -> Result<Read, Closed> {
+        let sockets = self.feed.sockets.clone();
+        let room = sockets.inlet.reserve().await?;
+        let input = self.framer.input();
+        input.reserve_exact(CHUNK_BYTES);
+        let mut receive =
+            || Ok(rustix::io::read(&self.stream, rustix::buffer::spare_capacity(input))?);
+        let mut received = self.stream.try_io(Interest::READABLE, &mut receive);
+        if surely && received.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        {
+            received = receive();
+        }
+        let crowded = sockets.held_bytes.load(Relaxed) > sockets.most_held_bytes;
+        let frame = if crowded { self.framer.cut_within(SHORT_LINE) } else { self.framer.cut() };
+        self.account_for(self.framer.held_bytes());
+        if frame.is_some() {
+            room.deliver(self.counted(frame));
+        }
+        Ok(match received {
+            Ok(0) => Read::End,
+            Ok(bytes) => {
+                self.last_read = Instant::now();
+                self.shown_is_current = !self.shown && self.framer.held_bytes() == 0;
+                Read::Bytes(bytes)
+            }
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                ) =>
+            {
+                Read::Nothing
+            }
+            Err(_) => Read::End,
+        })
+    }
+
+    async fn show_held(&mut self) -> Result<(), Closed> {
+        if std::mem::replace(&mut self.shown_is_current, true) {
+            return Ok(());
+        }
+        let room = self.feed.sockets.inlet.reserve().await?;
+        let held = self.framer.peek().map(|frame| self.chunk(frame));
+        self.shown = held.is_some();
+        room.deliver(Delivery { held: vec![(self.id, held)], ..Delivery::default() });
+        Ok(())
+    }
+
+    /// Counts a frame for good, in place of what was shown.
+    fn counted(&mut self, frame: Option<Frame>) -> Delivery {
+        let held = std::mem::take(&mut self.shown).then_some((self.id, None)).into_iter().collect();
+        self.shown_is_current = self.framer.held_bytes() == 0;
+        Delivery {
+            chunks: frame.map(|frame| self.chunk(frame)).into_iter().collect(),
+            held,
+            ..Delivery::default()
+        }
+    }
+
+    fn chunk(&self, mut frame: Frame) -> Chunk {
+        if frame.bytes.len() < CHUNK_BYTES / 8 {
+            frame.bytes.shrink_to_fit();
+        }
+        Chunk {
+            source: self.feed.source,
+            origin: self.feed.origin.clone(),
+            stamp: Stamp::Now,
+            frame,
+        }
+    }
+
+    fn account_for(&mut self, held_bytes: usize) {
+        let before = std::mem::replace(&mut self.held_bytes, held_bytes);
+        self.feed.sockets.held_bytes.fetch_add(held_bytes.wrapping_sub(before), Relaxed);
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.account_for(0);
+        self.feed.sockets.connections.fetch_sub(1, Relaxed);
+    }
+}

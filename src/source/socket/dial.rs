@@ -1,0 +1,58 @@
+//! Dials a server for its text, and dials again whenever the connection ends.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::connection::Connection;
+use super::{Feed, Probe};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn redial(address: String, feed: Feed, mut probes: mpsc::UnboundedReceiver<Probe>) {
+    let (mut pause, mut failed_before) = (Duration::ZERO, false);
+    loop {
+        let dialled = tokio::select! {
+            biased;
+            () = feed.sockets.stopping.cancelled() => return,
+            dialled = dial(&address, pause) => dialled,
+            // With no connection there is nothing to catch up with.
+            () = async { while probes.recv().await.is_some() {} } => return,
+        };
+        pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        match dialled {
+            Ok(stream) => {
+                tracing::info!("connected to {address}");
+                let connected = Instant::now();
+                if Connection::new(stream, feed.clone()).run(&mut probes).await.is_err() {
+                    return;
+                }
+                failed_before = false;
+                if connected.elapsed() > pause {
+                    pause = FIRST_PAUSE;
+                }
+            }
+            Err(error) if !std::mem::replace(&mut failed_before, true) => {
+                tracing::warn!(
+                    "cannot connect to {address}: {error}; trying again until it answers"
+                );
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+async fn dial(address: &str, pause: Duration) -> io::Result<TcpStream> {
+    sleep(pause).await;
+    let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
+    // Dialling a free local port again and again ends with TCP connecting the socket to itself.
+    if stream.local_addr()? == stream.peer_addr()? {
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
+    Ok(stream)
+}

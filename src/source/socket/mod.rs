@@ -1,0 +1,121 @@
+//! Text over TCP: connections that are accepted, and connections that are dialled.
+
+mod connection;
+mod dial;
+mod listen;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Inlet, Origin, SourceId};
+use crate::text::TextRules;
+
+/// Passed to every reader, which drops it once it has delivered all that it has received.
+type Probe = mpsc::Sender<()>;
+
+/// What all connections share.
+pub struct Sockets {
+    inlet: Inlet,
+    most_connections: usize,
+    most_held_bytes: usize,
+    connections: AtomicUsize,
+    held_bytes: AtomicUsize,
+    streams: AtomicU64,
+    /// A way to each listener and dialler.
+    roots: Mutex<Vec<mpsc::UnboundedSender<Probe>>>,
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+}
+
+/// The source that some connections feed.
+#[derive(Clone)]
+struct Feed {
+    sockets: Arc<Sockets>,
+    source: SourceId,
+    rules: Arc<TextRules>,
+    origin: Arc<Origin>,
+}
+
+impl Sockets {
+    pub fn new(inlet: Inlet, most_connections: usize, most_held_bytes: usize) -> Arc<Self> {
+        Arc::new(Self {
+            inlet,
+            most_connections,
+            most_held_bytes,
+            connections: 0.into(),
+            held_bytes: 0.into(),
+            streams: 0.into(),
+            roots: Mutex::default(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        })
+    }
+
+    pub fn listen(
+        self: &Arc<Self>,
+        listener: TcpListener,
+        source: SourceId,
+        rules: Arc<TextRules>,
+    ) {
+        let address = listener.local_addr().map(|address| address.to_string()).unwrap_or_default();
+        let (feed, probes) = self.root(&address, source, rules);
+        self.tasks.spawn(listen::accept(listener, feed, probes));
+    }
+
+    pub fn dial(self: &Arc<Self>, address: String, source: SourceId, rules: Arc<TextRules>) {
+        let (feed, probes) = self.root(&address, source, rules);
+        self.tasks.spawn(dial::redial(address, feed, probes));
+    }
+
+    pub fn connections(&self) -> usize {
+        self.connections.load(Relaxed)
+    }
+
+    /// Waits until all that has been received is delivered, from connections not yet accepted too.
+    pub async fn catch_up(&self) {
+        let (probe, mut dropped) = mpsc::channel(1);
+        self.roots.lock().iter().for_each(|root| drop(root.send(probe.clone())));
+        drop(probe);
+        dropped.recv().await;
+    }
+
+    /// Delivers all that has been received, and closes every socket.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    fn root(
+        self: &Arc<Self>,
+        address: &str,
+        source: SourceId,
+        rules: Arc<TextRules>,
+    ) -> (Feed, mpsc::UnboundedReceiver<Probe>) {
+        let (root, probes) = mpsc::unbounded_channel();
+        self.roots.lock().push(root);
+        (
+            Feed {
+                sockets: self.clone(),
+                source,
+                rules,
+                origin: Origin::new(format!("tcp {address}"), false),
+            },
+            probes,
+        )
+    }
+}
+
+/// Has the kernel notice a peer that vanished, so that a quiet connection need never be cut.
+pub fn keep_alive(stream: &tokio::net::TcpStream) {
+    let minute = std::time::Duration::from_secs(60);
+    let keepalive = socket2::TcpKeepalive::new().with_time(minute).with_interval(minute / 4);
+    // Without it the connection still works.
+    let _ = socket2::SockRef::from(stream).set_tcp_keepalive(&keepalive);
+}
