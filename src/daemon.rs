@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::config::{QueryAddress, Settings};
-use crate::engine::{Engine, Ledger, clock};
+use crate::engine::{Engine, Ledger, clock, exit_on_panic};
 use crate::server::{BindError, Limits, QueryListener, Service, bind_tcp, http};
 use crate::source::socket::Sockets;
 use crate::source::tail::{TailError, TailHandle, Tailer, Watched};
@@ -93,6 +93,7 @@ impl Daemon {
             resumed.last_commit,
         )?;
 
+        exit_on_panic();
         let engine = Engine::start(&ledger);
         let tail = tailer.spawn(engine.inlet.clone());
         let sockets = Sockets::new(

@@ -101,16 +101,22 @@ impl Engine {
     }
 }
 
-/// Starts a thread whose panic ends the process. Counting on without it would leave a hole, while
-/// a restart reads again from the last commit.
+/// From now on a panic on any thread ends the process. Counting on without that thread would leave
+/// a hole, while a restart reads again from the last commit.
+pub fn exit_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(1);
+    }));
+}
+
 fn spawn<T: Send + 'static>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    let body = std::panic::AssertUnwindSafe(body);
-    let guarded = move || std::panic::catch_unwind(body).unwrap_or_else(|_| std::process::exit(1));
     std::thread::Builder::new()
         .name(name.into())
-        .spawn(guarded)
+        .spawn(body)
         .expect("the system can start a thread")
 }

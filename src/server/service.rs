@@ -10,7 +10,7 @@ use super::Limits;
 use crate::engine::{Engine, Health, Ledger, Timings, duration_histogram};
 use crate::query::{Answer, Executor, Lag, QueryError, Question, Request};
 use crate::source::socket::Sockets;
-use crate::source::tail::TailHandle;
+use crate::source::tail::{TailHandle, TailStatus};
 use crate::source::{Closed, Inlet};
 
 /// How many passes over all words may run at once. More would only take cores from counting.
@@ -50,12 +50,9 @@ impl Service {
     ) -> Arc<Self> {
         let lagging = tail.clone();
         let lag = move || {
-            let sources = lagging.status().sources.into_iter();
-            sources
-                .map(|(id, source)| {
-                    (id, Lag { bytes: source.lag_bytes, files: source.files as u64 })
-                })
-                .collect()
+            let TailStatus { lag_bytes, files, .. } = lagging.status();
+            let files = |id| files.get(&id).copied().unwrap_or(0);
+            lag_bytes.into_iter().map(|(id, bytes)| (id, Lag { bytes, files: files(id) })).collect()
         };
         Arc::new(Self {
             executor: Executor::new(ledger, lag),
