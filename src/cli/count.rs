@@ -7,13 +7,15 @@ use std::sync::Arc;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::event::{TimeOptions, print_windows};
 use super::output::OutputOption;
 use super::{Failure, log};
 use crate::config::{self, TextOptions};
+use crate::event::Timeline;
 use crate::once::{self, Input};
 use crate::query::{Kinds, QueryError};
-use crate::tally::Counts;
-use crate::token::{Kind, Lexicon, Tokenizer};
+use crate::token::{ByKind, Kind, Lexicon, Tokenizer};
+use crate::window::Window;
 
 #[derive(Args, Debug)]
 pub struct Count {
@@ -33,20 +35,47 @@ pub struct Count {
     output: OutputOption,
     #[command(flatten)]
     text: TextOptions,
+    /// Read each line's timestamp, and do not count it as text
+    #[arg(long, help_heading = "Event time")]
+    event_time: bool,
+    /// List each window of event time by itself; without SLIDE, windows tumble
+    #[arg(long, short, value_name = "LENGTH[/SLIDE]", value_parser = Window::parse_tumbling)]
+    #[arg(help_heading = "Event time")]
+    window: Option<Window>,
+    #[command(flatten)]
+    time: TimeOptions,
 }
 
 impl Count {
     pub fn run(self) -> Result<(), Failure> {
         let (rules, lexicon) = (self.text.rules()?, lexicon(&self.text, self.kind)?);
         let workers = config::workers(self.workers)?;
-        let inputs = once::inputs(&self.paths)?;
-        let progress = progress(&inputs);
-        let counts = once::count(&inputs, &rules, &lexicon, workers, &progress);
-        progress.finish_and_clear();
-        let counts = counts?;
+        let leaves_out = self.kind == Kinds::Word && lexicon.tokenizer == Tokenizer::Words;
+        if !self.event_time && (self.window.is_some() || self.time.is_given()) {
+            let advice = "--window, --time-format and --timezone need --event-time";
+            return Err(Failure::Usage(advice.into()));
+        }
+        if let Some(window) = self.window {
+            let mut timeline = Timeline::new(window, lexicon, self.kind.only());
+            self.time.fill(&mut timeline, &self.paths, &rules)?;
+            print_windows(self.output, &timeline, self.top)?;
+            if leaves_out {
+                say_what_is_left_out(timeline.tokens());
+            }
+            return Ok(());
+        }
+        let counts = if self.event_time {
+            self.time.totals(&self.paths, &rules, lexicon)?
+        } else {
+            let inputs = once::inputs(&self.paths)?;
+            let progress = progress(&inputs);
+            let counts = once::count(&inputs, &rules, &lexicon, workers, &progress);
+            progress.finish_and_clear();
+            counts?
+        };
         self.output.listing(&counts.top(self.top, self.kind.only()))?;
-        if self.kind == Kinds::Word && lexicon.tokenizer == Tokenizer::Words {
-            say_what_is_left_out(&counts);
+        if leaves_out {
+            say_what_is_left_out(counts.tokens());
         }
         // The process is about to end, and the system frees the tables sooner.
         std::mem::forget(counts);
@@ -79,8 +108,7 @@ pub fn progress(inputs: &[Input]) -> ProgressBar {
     bar.with_style(ProgressStyle::with_template(template).expect("the template is valid"))
 }
 
-fn say_what_is_left_out(counts: &Counts) {
-    let tokens = counts.tokens();
+fn say_what_is_left_out(tokens: ByKind) {
     let amount = |kind: Kind| {
         format!("{} {}{}", tokens[kind], kind.name(), if tokens[kind] == 1 { "" } else { "s" })
     };

@@ -4,6 +4,7 @@ mod ask;
 mod check;
 mod client;
 mod count;
+mod event;
 mod failure;
 mod log;
 mod output;

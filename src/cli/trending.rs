@@ -1,41 +1,124 @@
 //! `trending`: what just changed.
 
 use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::client::{Asking, Client};
+use super::count::lexicon;
+use super::event::TimeOptions;
 use super::output::{Cell, Output, OutputOption};
 use super::{Failure, log};
+use crate::config::{ConfigError, TextOptions};
+use crate::event::{NoTrends, Timeline, WindowTrends};
 use crate::query::{DEFAULT_ROWS, MOST_ROWS, parse_rows};
 use crate::trend::{Trend, group};
+use crate::window::{Window, rfc3339};
 
 /// A row stands for several words, so more words are fetched than rows are shown.
 pub const WORDS_PER_ROW: usize = 20;
 /// The words of a row that a table has room for.
 const WORDS_SHOWN: usize = 5;
+const WINDOW_OF_LOGS: &str = "1m";
 
 #[derive(Args, Debug)]
 pub struct Trending {
-    /// How many rows
-    #[arg(default_value_t = DEFAULT_ROWS, value_parser = parse_rows)]
-    n: usize,
+    /// How many rows [default: 10], and finished logs to read instead of asking the daemon
+    #[arg(value_name = "N|PATH")]
+    arguments: Vec<PathBuf>,
     #[command(flatten)]
     asking: Asking,
     #[command(flatten)]
     output: OutputOption,
+    #[command(flatten)]
+    text: TextOptions,
+    /// With PATH: the window that holds this time [default: the most unusual one]
+    #[arg(long, value_name = "TIME", help_heading = "Event time")]
+    at: Option<String>,
+    #[command(flatten)]
+    time: TimeOptions,
 }
 
 impl Trending {
     pub fn run(self) -> Result<(), Failure> {
-        match fetch(&mut self.asking.connect()?, self.n) {
+        let (rows, paths) = self.rows_and_paths()?;
+        if paths.is_empty() { self.ask_daemon(rows) } else { self.read_logs(rows, &paths) }
+    }
+
+    /// A number is N, unless it is too large for that and names a file.
+    fn rows_and_paths(&self) -> Result<(usize, Vec<PathBuf>), Failure> {
+        let (mut rows, mut paths) = (DEFAULT_ROWS, Vec::new());
+        for argument in &self.arguments {
+            let number = argument.to_str().filter(|text| text.bytes().all(|b| b.is_ascii_digit()));
+            match number.map(parse_rows) {
+                Some(Ok(number)) => rows = number,
+                Some(Err(error)) if !argument.exists() => {
+                    return Err(ConfigError::new("N", error).into());
+                }
+                _ => paths.push(argument.clone()),
+            }
+        }
+        Ok((rows, paths))
+    }
+
+    fn ask_daemon(&self, rows: usize) -> Result<(), Failure> {
+        if self.at.is_some() || self.time.is_given() {
+            return Err(Failure::Usage("--at, --time-format and --timezone need a PATH".into()));
+        }
+        if self.text != TextOptions::default() {
+            log::note("text options apply to a PATH; the daemon reads by its own");
+        }
+        match fetch(&mut self.asking.connect()?, rows) {
             // Warming up is an answer, not a failure.
             Err(Failure::Failed(message)) if message.starts_with("no baseline") => {
                 log::note(message);
-                Ok(print(self.output, Vec::new(), 0)?)
+                Ok(print(self.output, Vec::new(), 0, None)?)
             }
-            trends => Ok(print(self.output, trends?, self.n)?),
+            trends => Ok(print(self.output, trends?, rows, None)?),
         }
+    }
+
+    fn read_logs(&self, rows: usize, paths: &[PathBuf]) -> Result<(), Failure> {
+        let Asking { window, kind, source: None, .. } = &self.asking else {
+            return Err(Failure::Usage("--source names a daemon's source, not a PATH".into()));
+        };
+        let window = Window::parse_tumbling(window.as_deref().unwrap_or(WINDOW_OF_LOGS));
+        let window = window.map_err(|error| ConfigError::new("--window", error))?;
+        self.at(0)?;
+        let mut timeline =
+            Timeline::new(window, lexicon(&self.text, *kind)?, kind.only()).with_examples();
+        self.time.fill(&mut timeline, paths, &self.text.rules()?)?;
+
+        // A time of day that precedes the logs on their first day is meant for their last.
+        let span = timeline.span().unwrap_or_default();
+        let at = self.at(span.start)?.filter(|&at| at >= span.start).or(self.at(span.end)?);
+        match timeline.trending(at, rows * WORDS_PER_ROW) {
+            Ok(Some(WindowTrends { bounds, trends })) => {
+                let which = if at.is_some() { "window" } else { "most unusual window" };
+                log::note(format!("{which}: {} to {}", rfc3339(bounds.start), rfc3339(bounds.end)));
+                Ok(print(self.output, trends, rows, Some(bounds))?)
+            }
+            Ok(None) => {
+                log::note(format!(
+                    "nothing trends in any {} window; try a longer --window",
+                    window.label()
+                ));
+                Ok(print(self.output, Vec::new(), 0, None)?)
+            }
+            Err(error @ NoTrends::NoText { .. }) => Err(Failure::failed(error)),
+            Err(reason) => {
+                log::note(reason);
+                Ok(print(self.output, Vec::new(), 0, None)?)
+            }
+        }
+    }
+
+    /// `--at`, on the day of the Unix second `day` if it names none.
+    fn at(&self, day: i64) -> Result<Option<i64>, ConfigError> {
+        let at = self.at.as_ref().map(|at| self.time.read_typed(at, day)).transpose();
+        at.map_err(|error| ConfigError::new("--at", error))
     }
 }
 
@@ -54,14 +137,19 @@ pub fn fetch(client: &mut Client, rows: usize) -> Result<Vec<Trend>, Failure> {
 }
 
 /// Prints up to `rows` rows, one for each message. A row's figures are those of its first word.
-pub fn print(output: OutputOption, trends: Vec<Trend>, rows: usize) -> io::Result<()> {
+pub fn print(
+    output: OutputOption,
+    trends: Vec<Trend>,
+    rows: usize,
+    bounds: Option<Range<i64>>,
+) -> io::Result<()> {
     if trends.is_empty() && rows > 0 {
         log::note("nothing is trending");
     }
     let (groups, form) = (group(trends), output.form());
     let groups = &groups[..rows.min(groups.len())];
     if form == Output::Json {
-        return print_json(groups);
+        return print_json(groups, bounds);
     }
     let rows = groups.iter().map(|group| {
         let (first, shown) =
@@ -83,11 +171,15 @@ pub fn print(output: OutputOption, trends: Vec<Trend>, rows: usize) -> io::Resul
     output.print(["words", "count", "expected", "score", "change", "example"], rows)
 }
 
-fn print_json(groups: &[Vec<Trend>]) -> io::Result<()> {
+fn print_json(groups: &[Vec<Trend>], bounds: Option<Range<i64>>) -> io::Result<()> {
     let objects = groups.iter().map(|group| {
         let mut object = serde_json::json!(group[0]);
         object["new"] = group[0].is_new().into();
         object["words"] = group.iter().map(|trend| trend.word.as_str()).collect();
+        if let Some(bounds) = &bounds {
+            object["start"] = rfc3339(bounds.start).into();
+            object["end"] = rfc3339(bounds.end).into();
+        }
         object
     });
     io::Write::write_fmt(

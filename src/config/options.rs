@@ -9,7 +9,7 @@ use crate::text::Format;
 use crate::token::Tokenizer;
 
 /// How text is read. All of it but the tokenizer may differ from source to source.
-#[derive(Args, Clone, Debug, Default, Deserialize)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Text")]
 pub struct TextOptions {

@@ -1,4 +1,6 @@
 //! Drives the real binary over real sockets. Tests that need another program are ignored.
 
+mod event_time;
+mod formats;
 mod harness;
 mod sockets;

@@ -1,0 +1,138 @@
+//! What `count --event-time` and `trending PATH...` share: reading inputs by their timestamps.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::Failure;
+use super::count::progress;
+use super::output::{Cell, OutputOption};
+use crate::event::{Dating, ReadError, StampedStream, Timeline};
+use crate::once;
+use crate::tally::{Counts, Tally};
+use crate::text::time::{Clock, TimeError, TimeFormat, TimeRules, parse_zone};
+use crate::text::{Problem, TextRules};
+use crate::token::Lexicon;
+use crate::window::rfc3339;
+
+const NO_STAMP: &str =
+    "no timestamp was found; name its layout with --time-format, such as '%y%m%d %H%M%S'";
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Event time")]
+pub struct TimeOptions {
+    /// The layout of timestamps for strptime, such as '%d/%m/%Y %H:%M:%S' [default: the usual ones]
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<TimeFormat>,
+    /// The zone of times that name none, such as UTC, Europe/Berlin or +05:30 [default: the system's]
+    #[arg(long, value_name = "ZONE", value_parser = parse_zone, allow_hyphen_values = true)]
+    timezone: Option<TimeZone>,
+}
+
+impl TimeOptions {
+    pub fn is_given(&self) -> bool {
+        self.time_format.is_some() || self.timezone.is_some()
+    }
+
+    fn zone(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or_else(TimeZone::system)
+    }
+
+    /// Reads a typed time. One without a date is on the day of the Unix second `day`.
+    pub fn read_typed(&self, text: &str, day: i64) -> Result<i64, TimeError> {
+        Clock::new(self.zone(), Timestamp::from_second(day).unwrap_or_default()).read_typed(text)
+    }
+
+    /// Counts all text but the timestamps.
+    pub fn totals(
+        &self,
+        paths: &[PathBuf],
+        text: &Arc<TextRules>,
+        lexicon: Arc<Lexicon>,
+    ) -> Result<Counts, Failure> {
+        let mut tally = Tally::new(lexicon);
+        self.read(paths, text, |stream| {
+            let (origin, long_tokens) = (stream.origin.clone(), tally.long_tokens());
+            let (mut stamped, mut empty) = (false, true);
+            stream.read(|second, text| {
+                (stamped, empty) = (second.is_some(), false);
+                tally.add(text);
+            })?;
+            if !stamped && !empty {
+                tracing::warn!("{}: {NO_STAMP}", origin.name);
+            }
+            if tally.long_tokens() > long_tokens {
+                origin.report(Problem::LongToken);
+            }
+            Ok(())
+        })?;
+        Ok(tally.take())
+    }
+
+    /// Adds all inputs to `timeline`. It fails if they have text, and none of it can be dated.
+    pub fn fill(
+        &self,
+        timeline: &mut Timeline,
+        paths: &[PathBuf],
+        text: &Arc<TextRules>,
+    ) -> Result<(), Failure> {
+        let mut undated = Vec::new();
+        self.read(paths, text, |stream| {
+            let name = stream.origin.name.clone();
+            match timeline.add(stream)? {
+                Dating::Undated => undated.push(name),
+                Dating::Dated { early_lines: 0 } => {}
+                Dating::Dated { early_lines } => tracing::warn!(
+                    "{name}: lines before the first timestamp count at its time ({early_lines} in all)"
+                ),
+            }
+            Ok(())
+        })?;
+        let fatal = timeline.span().is_none().then(|| undated.pop()).flatten();
+        undated.iter().for_each(|name| tracing::warn!("{name}: left out: {NO_STAMP}"));
+        fatal.map_or(Ok(()), |name| Err(Failure::Failed(format!("{name}: {NO_STAMP}"))))
+    }
+
+    fn read(
+        &self,
+        paths: &[PathBuf],
+        text: &Arc<TextRules>,
+        mut take: impl FnMut(StampedStream<&mut dyn Read>) -> Result<(), ReadError>,
+    ) -> Result<(), Failure> {
+        let time = &TimeRules { format: self.time_format.clone(), zone: self.zone() };
+        let inputs = once::inputs(paths)?;
+        let progress = progress(&inputs);
+        let outcome = inputs.iter().try_for_each(|input| {
+            let Some(opened) = input.open(text.encoding, &progress)? else { return Ok(()) };
+            let modified =
+                input.path.as_ref().and_then(|path| path.metadata().ok()?.modified().ok());
+            let written =
+                modified.and_then(|time| time.try_into().ok()).unwrap_or_else(Timestamp::now);
+            let (reader, origin) = (&mut opened.into_reader(), input.origin.clone());
+            take(StampedStream { reader, origin, written, text, time }).map_err(Failure::failed)
+        });
+        progress.finish_and_clear();
+        outcome
+    }
+}
+
+/// Prints each window's listing, cut to `limit` rows.
+pub fn print_windows(
+    output: OutputOption,
+    timeline: &Timeline,
+    limit: Option<usize>,
+) -> io::Result<()> {
+    let rows = timeline.listings(limit).flat_map(|(bounds, rows)| {
+        let [start, end] = [bounds.start, bounds.end].map(rfc3339);
+        rows.into_iter().map(move |(word, count)| {
+            let [start, end, word] =
+                [start.clone(), end.clone(), word.into()].map(|text| Cell::Text(text.into()));
+            [start, end, word, Cell::Count(count)]
+        })
+    });
+    output.print(["start", "end", "word", "count"], rows)
+}
