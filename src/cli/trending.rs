@@ -21,9 +21,12 @@ use crate::window::{Window, rfc3339};
 pub const WORDS_PER_ROW: usize = 20;
 /// The words of a row that a table has room for.
 const WORDS_SHOWN: usize = 5;
+const WINDOW_HELP: &str = "The window to compare with what came before it; with PATH it may have a /SLIDE \
+    [default: the daemon's shortest, or 1m with PATH]";
 const WINDOW_OF_LOGS: &str = "1m";
 
 #[derive(Args, Debug)]
+#[command(mut_arg("window", |window| window.help(WINDOW_HELP)))]
 pub struct Trending {
     /// How many rows [default: 10], and finished logs to read instead of asking the daemon
     #[arg(value_name = "N|PATH")]

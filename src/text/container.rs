@@ -115,6 +115,10 @@ pub fn head(line: &str) -> Head<'_> {
     Head::Other
 }
 
+pub fn starts_like_cri(line: &str) -> bool {
+    matches!(head(line), Head::Cri { .. })
+}
+
 /// Which streams are in the middle of a split message. The framer and the extractor both follow
 /// this, and so agree on where rejoining ends.
 #[derive(Clone, Copy, Debug, Default)]

@@ -100,13 +100,14 @@ impl Extractor {
                 Err(error) => _ = failure.get_or_insert((number, error)),
             }
         };
-        let mut number = 0;
+        let (mut number, mut lone_cr) = (0, false);
         for line in FrameLines::new(frame, &text, malformed) {
-            number += 1;
+            (number, lone_cr) = (number + 1, line.lone_cr);
             unwrapper.read(line, &mut |message| stamp(number, message));
         }
         unwrapper.flush(&mut |message| stamp(number, message));
-        let extracted = self.summary(frame, &text, malformed);
+        let mut extracted = self.summary(frame, &text, malformed);
+        extracted.problems.add(Problem::LoneCr, lone_cr.into());
         failure.map_or(Ok(extracted), Err)
     }
 
@@ -182,6 +183,7 @@ impl<'a> Iterator for FrameLines<'a> {
             text: without_line_end(&rest[..length]),
             start: if start == 0 { self.frame.start } else { LineStart::Fresh },
             ended: end.is_some() || self.frame.last,
+            lone_cr: end.is_none() && without_line_end(rest).contains('\r'),
             undecoded: self.undecoded(start),
         })
     }

@@ -1,5 +1,5 @@
 //! Walks a JSON object in place. Unlike a general parser it keeps numbers as they are written,
-//! takes control characters and lone surrogates in strings, and allocates nothing.
+//! takes what loggers really write (control characters, lone surrogates, NaN), and does not allocate.
 
 use smallvec::SmallVec;
 
@@ -124,6 +124,7 @@ impl<'a, F: FnMut(&[Scalar<'a>], Scalar<'a>)> Walker<'a, F> {
     fn value(&mut self, depth: usize) -> Result<(), Fault> {
         let scalar = match self.peek()? {
             b'"' => self.string()?,
+            b'-' if self.rest.starts_with("-I") => return self.literal(),
             b'-' | b'0'..=b'9' => self.number()?,
             b'{' | b'[' if depth == DEEPEST => return Err(Fault::TooDeep),
             b'{' => return self.expect(b'{').and_then(|()| self.object(depth + 1)),
@@ -189,7 +190,8 @@ impl<'a, F: FnMut(&[Scalar<'a>], Scalar<'a>)> Walker<'a, F> {
     }
 
     fn literal(&mut self) -> Result<(), Fault> {
-        let rest = ["true", "false", "null"].iter().find_map(|word| self.rest.strip_prefix(word));
+        const WORDS: [&str; 6] = ["true", "false", "null", "NaN", "Infinity", "-Infinity"];
+        let rest = WORDS.iter().find_map(|word| self.rest.strip_prefix(word));
         self.rest = rest.ok_or(Fault::Broken)?;
         Ok(())
     }
@@ -209,6 +211,10 @@ impl<'a, F: FnMut(&[Scalar<'a>], Scalar<'a>)> Walker<'a, F> {
         self.rest = &self.rest[1..];
         Ok(())
     }
+}
+
+pub fn starts_like_an_object(text: &str) -> bool {
+    text.strip_prefix('{').is_some_and(|rest| rest.trim_ascii_start().starts_with('"'))
 }
 
 /// Where the object that ends `text` would start, going by its braces and quotes alone.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::container::{self, Record, Splits};
-use super::json::Scalar;
+use super::json::{Scalar, starts_like_an_object};
 use super::{Format, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules, syslog};
 use crate::token::escape;
 
@@ -17,6 +17,8 @@ pub struct Line<'a> {
     pub start: LineStart,
     /// It ends in this frame.
     pub ended: bool,
+    /// No line feed ends it, and it holds a CR: it may be a whole file of lines that end so.
+    pub lone_cr: bool,
     /// Its bytes, if they may hold half a UTF-8 character that another line completes.
     pub undecoded: Option<&'a [u8]>,
 }
@@ -76,6 +78,9 @@ impl Unwrapper {
     #[inline]
     pub fn read(&mut self, line: Line, sink: &mut impl FnMut(Message)) {
         let whole = line.ended && line.start == LineStart::Fresh;
+        if whole && line.lone_cr && self.is_structured(line.text) {
+            self.problems.add(Problem::LoneCr, 1);
+        }
         match whole.then(|| container::parse(line.text, self.rules.format)).flatten() {
             Some(record) => self.read_record(&record, line, sink),
             None => {
@@ -180,12 +185,21 @@ impl Unwrapper {
         message.unwrap_or(plain)
     }
 
+    /// Whether the counts of a line that starts like this depend on where it ends.
+    fn is_structured(&self, line: &str) -> bool {
+        let log = || starts_like_an_object(line) || container::starts_like_cri(line);
+        self.rules.reads_all_lines_whole() || self.rules.format == Format::Auto && log()
+    }
+
     /// The part of a line that a framer holds until the line ends.
     fn must_be_whole<'a>(&self, line: Line<'a>) -> &'a str {
-        let cri = || matches!(container::head(line.text), container::Head::Cri { .. });
         match self.rules.format {
             _ if self.rules.reads_all_lines_whole() => line.text,
-            Format::Auto if line.start == LineStart::Fresh && cri() => line.text,
+            Format::Auto
+                if line.start == LineStart::Fresh && container::starts_like_cri(line.text) =>
+            {
+                line.text
+            }
             Format::Auto => line.text.find('{').map_or("", |brace| &line.text[brace..]),
             _ => "",
         }

@@ -13,10 +13,11 @@ pub enum Problem {
     Rewritten,
     LostBytes,
     Refused,
+    LoneCr,
 }
 
 impl Problem {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Undecodable,
         Self::LongToken,
         Self::LongLine,
@@ -27,6 +28,7 @@ impl Problem {
         Self::Rewritten,
         Self::LostBytes,
         Self::Refused,
+        Self::LoneCr,
     ];
 
     /// The `reason` label of `wordtide_input_problems_total`.
@@ -42,6 +44,7 @@ impl Problem {
             Self::Rewritten => "rewritten",
             Self::LostBytes => "lost_bytes",
             Self::Refused => "refused",
+            Self::LoneCr => "lone_cr",
         }
     }
 
@@ -60,6 +63,9 @@ impl Problem {
             Self::Rewritten => "rewritten in place, so it is counted again as new text",
             Self::LostBytes => "truncated or removed before all of it was read",
             Self::Refused => "refused: past a limit",
+            Self::LoneCr => {
+                "lines that end in a lone CR are read as one; convert them with tr '\\r' '\\n'"
+            }
         }
     }
 }

@@ -40,7 +40,7 @@ impl Unpacker {
         };
         let meant = message.json == Json::Should
             || fault == Fault::TooDeep
-            || message.fresh && starts_like_an_object(message.text);
+            || message.fresh && json::starts_like_an_object(message.text);
         self.problems.add(Problem::BadFormat, (meant && message.admitted).into());
         false
     }
@@ -80,10 +80,6 @@ impl Unpacker {
             outcome => outcome,
         }
     }
-}
-
-fn starts_like_an_object(text: &str) -> bool {
-    text.strip_prefix('{').is_some_and(|rest| rest.trim_ascii_start().starts_with('"'))
 }
 
 /// Whether some field spells the first few `keys` with dots between them, or there are no fields.

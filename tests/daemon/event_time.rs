@@ -92,6 +92,12 @@ fn what_cannot_be_dated_is_refused_with_the_way_out() {
 }
 
 #[test]
+fn lines_that_end_in_a_lone_cr_are_reported() {
+    let finished = count(&sandbox_with(LOG.replace('\n', "\r")), &["--window", "1s"]);
+    assert!(finished.stderr.contains("app.log: lines that end in a lone CR"), "{finished:?}");
+}
+
+#[test]
 fn a_file_without_stamps_among_others_is_named_and_left_out() {
     let sandbox = sandbox_with(LOG);
     sandbox.append("notes.txt", "undated\n");

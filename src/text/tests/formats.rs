@@ -60,6 +60,21 @@ fn broken_json_is_plain_and_reported_but_mere_braces_are_not() {
 }
 
 #[test]
+fn numbers_that_json_lacks_are_left_out() {
+    check(&rules(Format::Auto), &[(r#"{"a":NaN,"b":[-Infinity,Infinity,-1]}"#, "-1", 0)]);
+}
+
+#[test]
+fn lone_crs_are_reported_only_where_line_ends_matter() {
+    let told = |text: &str| {
+        read_uncut(&rules(Format::Auto), text.replace('\n', "\r").as_bytes()).problems()
+    };
+    assert_eq!(told("{\"a\":1}\n{\"b\":2}\n"), [(Problem::LoneCr, 1)]);
+    assert_eq!(told(&cri("stdout", "F", "a").repeat(2)), [(Problem::LoneCr, 1)]);
+    assert_eq!(told("plain {text}\nhere\n"), []);
+}
+
+#[test]
 fn plain_text_is_handed_on_in_place() {
     let frame = Frame::whole("a {b} c\nusing std io\n2026-01-01T00:00:00Z up {\"a\":x}\nend");
     let mut pieces = Vec::new();
