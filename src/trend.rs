@@ -4,6 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::time::{MONTHS, WEEKDAYS};
+
 /// A word must occur this often in the window.
 const LEAST_COUNT: u64 = 5;
 /// Its share must rise by this factor: in a large sample even a trivial rise is significant.
@@ -12,29 +14,6 @@ const LEAST_RISE: f64 = 1.5;
 const FALSE_ALARMS: f64 = 0.005;
 /// The same for a word that the baseline lacks, which is the more likely to matter.
 const FALSE_ALARMS_IF_NEW: f64 = 0.05;
-
-/// They fill every line's timestamp, and all change at midnight.
-const CALENDAR: [&str; 19] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-    "monday",
-    "tuesday",
-    "wednesday",
-    "thursday",
-    "friday",
-    "saturday",
-    "sunday",
-];
 
 /// Stands in the place of an example line that a client may not see.
 pub const HIDDEN_LINE: &str =
@@ -139,10 +118,11 @@ impl Scorer {
     }
 }
 
+/// These words fill every line's timestamp, and all change at midnight.
 fn is_calendar(word: &str) -> bool {
     let word = word.trim_end_matches([',', '.']).to_ascii_lowercase();
     matches!(word.as_str(), "sept" | "tues" | "thur" | "thurs")
-        || CALENDAR.iter().any(|name| *name == word || name[..3] == word)
+        || MONTHS.iter().chain(&WEEKDAYS).any(|name| *name == word || name[..3] == word)
 }
 
 /// G² of the table of this word against all others, in the window and in the baseline.

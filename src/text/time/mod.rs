@@ -12,6 +12,7 @@ use jiff::tz::TimeZone;
 pub use clock::Clock;
 pub use pattern::TimeFormat;
 pub use place::Stamper;
+pub(crate) use written::{MONTHS, WEEKDAYS};
 
 /// How timestamps are to be read.
 #[derive(Clone, Debug)]
