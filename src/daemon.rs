@@ -100,8 +100,11 @@ impl Daemon {
             engine.inlet.clone(),
             limits.ingest_connections,
             settings.plan.budget.sockets,
+            settings.access.ingest.clone(),
         );
-        let service = Service::new(ledger.clone(), &engine, tail.clone(), sockets.clone(), limits);
+        let access = settings.access.clone();
+        let service =
+            Service::new(ledger.clone(), &engine, tail.clone(), sockets.clone(), limits, access);
         tail.first_scan().await;
         // A disk that is full from the start is waited out like one that fills later.
         let _ = service.unless_failing(engine.inlet.commit()).await;

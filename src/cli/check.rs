@@ -34,6 +34,7 @@ pub fn run(options: ServeOptions) -> Result<(), Failure> {
         setting("ids", plan.lexicon.ids),
         setting("examples", plan.examples),
     ];
+    lines.extend(access(&settings.access));
     lines.extend(plan.lexicon.watched.iter().map(|word| setting("watch", word)));
     let mut taken = HashSet::new();
     for source in &settings.sources {
@@ -51,6 +52,17 @@ pub fn run(options: ServeOptions) -> Result<(), Failure> {
 
 fn setting(name: &str, value: impl std::fmt::Display) -> String {
     format!("{name:10} {value}")
+}
+
+fn access(access: &crate::config::Access) -> Vec<String> {
+    let tls =
+        [("listen", &access.ingest.tls), ("query", &access.query_tls), ("http", &access.http_tls)];
+    let mut lines =
+        vec![setting("token", if access.token.is_some() { "required" } else { "none" })];
+    lines.extend(access.ingest.allowed.iter().map(|network| setting("allow", network)));
+    lines.extend(access.hosts.iter().map(|name| setting("http-host", name)));
+    lines.extend(tls.iter().filter(|it| it.1.is_some()).map(|it| setting("tls-on", it.0)));
+    lines
 }
 
 fn state(plan: &Plan) -> Result<&'static str, OpenError> {

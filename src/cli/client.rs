@@ -1,19 +1,17 @@
 //! Asks a running daemon over its query socket.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
-use redis::{ConnectionAddr, IntoConnectionInfo, ProtocolVersion, RedisConnectionInfo, Value};
+use redis::Value;
 use serde::de::DeserializeOwned;
 
 use super::Failure;
-use crate::config::{ConfigError, DEFAULT_QUERY, QueryAddress, ServeOptions};
+use super::link::{Link, Target};
+use crate::config::{ConfigError, DEFAULT_QUERY, Listener, QueryAddress, ServeOptions, Token, tls};
 use crate::query::{Kinds, Scope};
 use crate::rank::Row;
 use crate::window::{label, parse_seconds};
-
-const CONNECT_TIME: Duration = Duration::from_secs(5);
 
 /// Which daemon to ask, and about what.
 #[derive(Args, Clone, Debug)]
@@ -33,6 +31,15 @@ pub struct Asking {
     /// The kind of token to list
     #[arg(long, default_value = "word")]
     pub kind: Kinds,
+    /// A file with the daemon's token
+    #[arg(long, env = "WORDTIDE_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Connect with TLS, trusting what the system trusts
+    #[arg(long, env = "WORDTIDE_TLS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub tls: bool,
+    /// Connect with TLS, trusting this authority or the daemon's own certificate
+    #[arg(long, env = "WORDTIDE_TLS_CA", value_name = "FILE")]
+    pub tls_ca: Option<PathBuf>,
 }
 
 impl Asking {
@@ -43,43 +50,47 @@ impl Asking {
     }
 
     pub fn connect(&self) -> Result<Client, Failure> {
-        let scope = self.scope()?;
+        let (scope, target) = (self.scope()?, self.target()?);
+        Client::open(&target, scope)
+    }
+
+    pub fn target(&self) -> Result<Target, ConfigError> {
         let options = ServeOptions {
             query: self.query.clone(),
             config: self.config.clone(),
+            token_file: self.token_file.clone(),
             ..ServeOptions::default()
         }
         .completed()?;
-        let address = QueryAddress::parse(options.query.as_deref().unwrap_or(DEFAULT_QUERY))?;
-        let address = address
+        let text = options.query.as_deref().unwrap_or(DEFAULT_QUERY);
+        let address = QueryAddress::parse(text)?
             .ok_or_else(|| ConfigError::new("--query", "it is off, so there is nothing to ask"))?;
-        let target = match &address {
-            QueryAddress::Tcp(address) => {
-                ConnectionAddr::Tcp(address.ip().to_string(), address.port())
-            }
-            QueryAddress::Unix(path) => ConnectionAddr::Unix(path.clone()),
-        };
-        let protocol = RedisConnectionInfo::default()
-            .set_protocol(ProtocolVersion::RESP3)
-            .set_skip_set_lib_name();
-        let connection = target
-            .into_connection_info()
-            .and_then(|info| redis::Client::open(info.set_redis_settings(protocol)))
-            .and_then(|client| client.get_connection_with_timeout(CONNECT_TIME))
-            .map_err(|error| {
-                Failure::Failed(format!("no daemon answers at {address} ({error}); start one with `wordtide serve PATH`, or give its --query"))
-            })?;
-        Ok(Client { connection, scope, address })
+        if let QueryAddress::Unix(_) = address {
+            return Ok(Target { address, tls: None, token: None });
+        }
+        let own = options.tls_cert.as_deref().filter(|_| options.has_tls(Listener::Query));
+        let trusted = self.tls_ca.as_deref().or(own);
+        let host = text.rsplit_once(':').unwrap_or_default().0.trim_matches(['[', ']']).to_owned();
+        let tls = (self.tls || trusted.is_some()).then(|| {
+            let name = host.try_into().map_err(|error| ConfigError::new("--query", error))?;
+            Ok::<_, ConfigError>((tls::client(trusted)?, name))
+        });
+        let token = options.token_file.as_deref().map(Token::read).transpose()?;
+        Ok(Target { address, tls: tls.transpose()?, token })
     }
 }
 
 pub struct Client {
-    connection: redis::Connection,
+    link: Link,
     pub scope: Scope,
     address: QueryAddress,
 }
 
 impl Client {
+    pub fn open(target: &Target, scope: Scope) -> Result<Self, Failure> {
+        Ok(Self { link: target.open()?, scope, address: target.address.clone() })
+    }
+
     /// Sends a command with the scope after it, and reads the answer as JSON would be read.
     pub fn ask<T: DeserializeOwned>(&mut self, words: &[&str]) -> Result<T, Failure> {
         let Scope { window, source, kind } = self.scope.clone();
@@ -95,13 +106,10 @@ impl Client {
 
     /// Sends a command as it stands.
     pub fn call<T: DeserializeOwned>(&mut self, words: &[&str]) -> Result<T, Failure> {
-        let value =
-            redis::Cmd::new().arg(words).query(&mut self.connection).map_err(
-                |error| match error.detail() {
-                    Some(message) if error.code().is_some() => Failure::failed(message),
-                    _ => Failure::Failed(format!("lost the daemon at {}: {error}", self.address)),
-                },
-            )?;
+        let value = self.link.call(words).map_err(|error| match error.detail() {
+            Some(message) if error.code().is_some() => Failure::failed(message),
+            _ => Failure::Failed(format!("lost the daemon at {}: {error}", self.address)),
+        })?;
         serde_json::from_value(json(value)).map_err(|error| self.stranger(error))
     }
 

@@ -11,18 +11,25 @@ use tracing_subscriber::fmt::format::{FormatEvent, FormatFields, Writer};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::config::LogFormat;
 use crate::printable::printable;
 
-/// A daemon's lines carry the time and the level.
-pub fn start(daemon: bool) {
+/// The form of a daemon's log, whose lines carry the time and the level.
+static DAEMON: OnceLock<LogFormat> = OnceLock::new();
+
+pub fn start(daemon: Option<LogFormat>) {
+    daemon.map(|format| DAEMON.set(format));
     let layer =
         tracing_subscriber::fmt::layer().with_writer(|| AroundBar).log_internal_errors(false);
     let ours = tracing_subscriber::filter::Targets::new().with_target("wordtide", Level::INFO);
-    tracing_subscriber::registry().with(layer.event_format(Line { daemon })).with(ours).init();
+    tracing_subscriber::registry().with(layer.event_format(Line)).with(ours).init();
 }
 
 /// Says something beside the output. A closed standard error is no reason to stop.
 pub fn note(message: impl ToString) {
+    if DAEMON.get() == Some(&LogFormat::Json) {
+        return tracing::error!("{}", message.to_string());
+    }
     let _ = writeln!(io::stderr(), "wordtide: {}", printable(&message.to_string()));
 }
 
@@ -46,9 +53,7 @@ impl io::Write for AroundBar {
     }
 }
 
-struct Line {
-    daemon: bool,
-}
+struct Line;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
     FormatEvent<S, N> for Line
@@ -63,10 +68,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
         event.record(&mut |_: &tracing::field::Field, value: &dyn fmt::Debug| {
             _ = write!(message, "{value:?}")
         });
-        match self.daemon {
-            true => write!(line, "{:.3} {}", jiff::Timestamp::now(), event.metadata().level())?,
-            false => write!(line, "wordtide:")?,
+        let (time, level) = (format!("{:.3}", jiff::Timestamp::now()), event.metadata().level());
+        let message = printable(&message);
+        match DAEMON.get() {
+            Some(LogFormat::Json) => {
+                let entry = serde_json::json!({ "time": time, "level": level.as_str(), "message": message });
+                writeln!(line, "{entry}")
+            }
+            Some(LogFormat::Text) => writeln!(line, "{time} {level} {message}"),
+            None => writeln!(line, "wordtide: {message}"),
         }
-        writeln!(line, " {}", printable(&message))
     }
 }

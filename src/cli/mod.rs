@@ -6,6 +6,7 @@ mod client;
 mod count;
 mod event;
 mod failure;
+mod link;
 mod log;
 mod output;
 mod reset;
@@ -69,7 +70,9 @@ pub fn main() -> ExitCode {
 
 impl Command {
     fn run(self) -> Result<(), Failure> {
-        log::start(matches!(self, Self::Serve(_)));
+        if !matches!(self, Self::Serve(_)) {
+            log::start(None);
+        }
         match self {
             Self::Serve(options) => serve::run(options),
             Self::Count(command) => command.run(),

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Failure;
-use crate::config::{DEFAULT_QUERY, ServeOptions, Settings};
+use super::{Failure, log};
+use crate::config::{DEFAULT_QUERY, LogFormat, ServeOptions, Settings};
 use crate::counters::Slice;
 use crate::daemon::{Daemon, DaemonError};
 use crate::engine::Ledger;
@@ -17,6 +17,8 @@ use crate::window::rfc3339;
 const MOST_IO_THREADS: usize = 4;
 
 pub fn run(options: ServeOptions) -> Result<(), Failure> {
+    let options = options.completed()?;
+    log::start(Some(options.log_format.unwrap_or(LogFormat::Text)));
     let settings = Settings::resolve(options)?;
     settings.check_paths().map_err(Failure::failed)?;
     return_freed_memory();
@@ -83,7 +85,8 @@ fn banner(settings: &Settings, daemon: &Daemon) -> Vec<String> {
         .iter()
         .for_each(|(name, address)| add("listen", format!("{address} (source {name})")));
     addresses.query.iter().for_each(|address| add("query", address.to_string()));
-    addresses.http.iter().for_each(|address| add("http", format!("http://{address}/metrics")));
+    let scheme = settings.access.http_scheme();
+    addresses.http.iter().for_each(|address| add("http", format!("{scheme}://{address}/")));
     add(
         "windows",
         settings.plan.windows.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
@@ -100,7 +103,7 @@ fn banner(settings: &Settings, daemon: &Daemon) -> Vec<String> {
     lines.push(match (own.as_deref(), addresses.http) {
         (Some(DEFAULT_QUERY), _) => "Ready. Try: wordtide top".into(),
         (Some(address), _) => format!("Ready. Try: wordtide top --query {address}"),
-        (None, Some(address)) => format!("Ready. Try: curl http://{address}/metrics"),
+        (None, Some(address)) => format!("Ready. Try: curl {scheme}://{address}/api/v1/top"),
         (None, None) => format!("Ready. Once it has stopped, try: wordtide export --state {state}"),
     });
     lines

@@ -1,15 +1,18 @@
 //! Options, from flags, variables and a file, checked and turned into settings.
 
+mod access;
 mod address;
 mod file;
 mod options;
 mod settings;
 mod text;
+pub mod tls;
 
 use std::path::Path;
 
+pub use access::{Access, Listener, Token};
 pub use address::{DEFAULT_QUERY, QueryAddress};
-pub use options::{ServeOptions, SourceOptions, TextOptions};
+pub use options::{LogFormat, ServeOptions, SourceOptions, TextOptions};
 pub use settings::{HTTP_SOURCE, Settings, Source};
 
 pub const DEFAULT_STATE: &str = "./wordtide-data";

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::{Deserialize, Deserializer};
 
+use super::Listener;
 use crate::text::Format;
 use crate::token::Tokenizer;
 
@@ -93,12 +94,45 @@ pub struct ServeOptions {
     /// Counting threads [default: all cores]
     #[arg(long, env = "WORDTIDE_WORKERS", value_name = "N")]
     pub workers: Option<usize>,
+    /// The form of the log on standard error [default: text]
+    #[arg(long, env = "WORDTIDE_LOG_FORMAT", value_name = "FORM")]
+    pub log_format: Option<LogFormat>,
+    /// A file with the token that clients of --query and --http must show; needed off loopback
+    #[arg(long, env = "WORDTIDE_TOKEN_FILE", value_name = "FILE", help_heading = "Access")]
+    pub token_file: Option<PathBuf>,
+    /// Take text over TCP only from this network; needed off loopback (repeatable)
+    #[arg(long, env = "WORDTIDE_ALLOW", value_name = "CIDR", value_delimiter = ',')]
+    #[arg(help_heading = "Access")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub allow: Vec<String>,
+    /// Answer HTTP under this name too, such as that of a proxy (repeatable)
+    #[arg(long, env = "WORDTIDE_HTTP_HOST", value_name = "NAME", value_delimiter = ',')]
+    #[arg(help_heading = "Access")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub http_host: Vec<String>,
+    /// Speak TLS, with this certificate chain in PEM form
+    #[arg(long, env = "WORDTIDE_TLS_CERT", value_name = "FILE", help_heading = "Access")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's key, in PEM form
+    #[arg(long, env = "WORDTIDE_TLS_KEY", value_name = "FILE", help_heading = "Access")]
+    pub tls_key: Option<PathBuf>,
+    /// Speak TLS only on this listener (repeatable) [default: all three]
+    #[arg(long, env = "WORDTIDE_TLS_ON", value_name = "LISTENER", value_delimiter = ',')]
+    #[arg(help_heading = "Access")]
+    pub tls_on: Vec<Listener>,
     #[arg(skip)]
     #[serde(skip)]
     pub sources: Vec<(String, SourceOptions)>,
     #[command(flatten)]
     #[serde(skip)]
     pub text: TextOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 /// A `[sources.NAME]` table of the file.
@@ -136,6 +170,12 @@ impl ServeOptions {
             other,
             values: [listen, query, http, state, batch, ids, no_examples, memory, workers],
             lists: [paths, connect, window, watch, sources]
+        );
+        fill!(
+            self,
+            other,
+            values: [log_format, token_file, tls_cert, tls_key],
+            lists: [allow, http_host, tls_on]
         );
         self.text = self.text.or(other.text);
         self

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::address::{self, DEFAULT_HTTP, DEFAULT_LISTEN, DEFAULT_QUERY};
 use super::{
-    ConfigError, DEFAULT_STATE, QueryAddress, ServeOptions, SourceOptions, TextOptions, file,
-    workers,
+    Access, ConfigError, DEFAULT_STATE, QueryAddress, ServeOptions, SourceOptions, TextOptions,
+    file, workers,
 };
 use crate::engine::{Budget, Plan, Profile};
 use crate::source::paths::PathSpec;
@@ -43,6 +43,7 @@ pub struct Settings {
     pub query: Option<QueryAddress>,
     pub http: Option<SocketAddr>,
     pub memory: usize,
+    pub access: Access,
 }
 
 impl ServeOptions {
@@ -67,6 +68,7 @@ impl Settings {
         let http = address::listener("--http", options.http.as_deref().unwrap_or(DEFAULT_HTTP))?;
         let sources = sources(&options, &lexicon, http.is_some())?;
         let memory = memory(options.memory.as_deref().unwrap_or("512MiB"))?;
+        let access = Access::resolve(&options)?;
         let plan = Plan {
             state: options.state.unwrap_or(DEFAULT_STATE.into()),
             lexicon,
@@ -79,7 +81,8 @@ impl Settings {
             guard: None,
         };
         let query = QueryAddress::parse(options.query.as_deref().unwrap_or(DEFAULT_QUERY))?;
-        Ok(Self { plan, sources, query, http, memory })
+        access.covers(&sources, query.as_ref(), http)?;
+        Ok(Self { access, plan, sources, query, http, memory })
     }
 
     /// Refuses a PATH that is there, but cannot be tailed.

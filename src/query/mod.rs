@@ -1,6 +1,7 @@
 //! One request type and one executor, behind the socket, HTTP and the CLI.
 
 mod answer;
+mod history;
 mod listing;
 mod report;
 mod request;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use answer::{Amounts, Answer, Covered, Lag, SourceStats, Stats, Tokens, WordReport};
+pub use history::History;
 pub use listing::Export;
 pub use request::{
     DEFAULT_ROWS, Kinds, LONGEST_GLOB, MOST_ROWS, QueryError, Question, Request, Scope, parse_rows,

@@ -16,6 +16,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("COVERAGE", "", "The tokenizer, and since when ids and each window are counted"),
     ("EXPORT", "[scope] | NEXT", "Every word, a page of lines at a time, until an empty page"),
     ("COMMIT", "", "Waits until all text so far is counted, visible and on disk"),
+    ("AUTH", "token", "Shows the token, if the daemon has one"),
     ("HELP", "", "This list"),
 ];
 const SCOPE: &str = "WINDOW 5m, SOURCE name, KIND word|number|id|all";
@@ -30,6 +31,8 @@ pub enum Command {
     Help,
     /// The arguments after `HELLO`.
     Hello(Vec<String>),
+    /// The token. A user name before it is ignored.
+    Auth(String),
     Ping(Option<String>),
     Client(Vec<String>),
     Describe(Vec<String>),
@@ -86,6 +89,7 @@ impl Command {
             ("COVERAGE", []) => Self::Coverage,
             ("COMMIT", []) => Self::Commit,
             ("HELP", _) => Self::Help,
+            ("AUTH", [token] | [_, token]) => Self::Auth(token.clone()),
             ("HELLO", _) => Self::Hello(arguments.into()),
             ("PING" | "ECHO", _) => Self::Ping(arguments.first().cloned()),
             ("CLIENT", _) => Self::Client(arguments.into()),

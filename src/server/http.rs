@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -13,13 +14,27 @@ use hyper_util::service::TowerToHyperService;
 use socket2::SockRef;
 use tokio::net::TcpListener;
 
-use super::Service;
+use super::events::{self, Events};
 use super::ingest::{self, Ingest};
 use super::limits::{Place, REQUEST_TIME, TRANSFER_TIME};
-use super::listen::accept_tcp;
+use super::listen::{accept_tcp, secure};
 use super::metrics::Metrics;
+use super::{Service, api, guard};
 
 const MOST_BUFFERED_BYTES: usize = 64 << 10;
+/// Every answer may hold users' text. Only the page's own files may run, and no site may embed one.
+const SAFE_HEADERS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("cache-control", "no-store"),
+];
 
 /// Serves until it is dropped.
 pub async fn serve(listener: TcpListener, service: Arc<Service>) {
@@ -47,21 +62,33 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>) {
         // The kernel ends a connection whose client takes none of its answer for this long.
         #[cfg(target_os = "linux")]
         let _ = SockRef::from(&stream).set_tcp_user_timeout(Some(TRANSFER_TIME));
-        let connection = builder
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
+        let opening = secure(stream, service.access.http_tls.clone());
+        let (builder, routes) = (builder.clone(), TowerToHyperService::new(routes.clone()));
         tokio::spawn(async move {
             let _place = place;
-            connection.await
+            if let Ok(stream) = opening.await {
+                let _ = builder.serve_connection(TokioIo::new(stream), routes).await;
+            }
         });
     }
 }
 
+/// Probes pass no guard: they come under any name, and with no token.
 fn routes(service: &Arc<Service>) -> Router {
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready).with_state(service.clone()))
+    let data = Router::new()
         .route("/metrics", get(metrics).with_state(Metrics::new(service)))
         .route("/api/v1/ingest", post(ingest::post).with_state(Ingest::new(service)))
+        .route("/api/v1/events", get(events::follow).with_state(Events::new(service)))
+        .route("/api/v1/history", get(api::history))
+        .route("/api/v1/{question}", get(api::ask))
+        .route_layer(from_fn_with_state(service.clone(), guard::data));
+    Router::new()
+        .merge(data)
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .fallback(async || api::ApiError::NotFound)
+        .layer(map_response(async |response: Response| (SAFE_HEADERS, response)))
+        .with_state(service.clone())
 }
 
 async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, String) {

@@ -7,9 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::ServerConfig;
 use socket2::{Domain, SockAddr, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
 
 use super::Service;
 use super::limits::{Place, REQUEST_TIME};
@@ -60,6 +64,16 @@ pub(super) async fn accept_tcp(listener: &TcpListener) -> TcpStream {
     }
 }
 
+/// Shakes hands, if the listener speaks TLS.
+pub(super) async fn secure(
+    stream: TcpStream,
+    tls: Option<Arc<ServerConfig>>,
+) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream>>>> {
+    let Some(tls) = tls else { return Ok(Either::Left(stream)) };
+    let handshake = Box::pin(TlsAcceptor::from(tls).accept(stream));
+    Ok(Either::Right(tokio::time::timeout(REQUEST_TIME, handshake).await??.into()))
+}
+
 pub enum QueryListener {
     Tcp(TcpListener),
     Unix(UnixListener, SocketFile),
@@ -97,9 +111,12 @@ impl QueryListener {
     pub async fn serve(self, service: Arc<Service>) {
         loop {
             match &self {
-                Self::Tcp(listener) => start(accept_tcp(listener).await, &service, false),
+                Self::Tcp(listener) => {
+                    let tls = service.access.query_tls.clone();
+                    start(secure(accept_tcp(listener).await, tls), &service, false)
+                }
                 Self::Unix(listener, _) => match listener.accept().await {
-                    Ok((stream, _)) => start(stream, &service, true),
+                    Ok((stream, _)) => start(async { Ok(stream) }, &service, true),
                     Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
                 },
             }
@@ -124,13 +141,16 @@ fn bind_unix(path: &Path) -> io::Result<QueryListener> {
 }
 
 fn start(
-    mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    opening: impl Future<Output = io::Result<impl AsyncRead + AsyncWrite + Unpin + Send>>
+    + Send
+    + 'static,
     service: &Arc<Service>,
     trusted: bool,
 ) {
     let (service, place) =
         (service.clone(), Place::take(service, |service| &service.query_connections));
     tokio::spawn(async move {
+        let mut stream = opening.await?;
         if let Some(_place) = place {
             return Session::new(stream, service, trusted).run().await;
         }

@@ -1,6 +1,9 @@
 //! The query socket and HTTP. Both only translate to and from the executor's requests.
 
+mod api;
 mod command;
+mod events;
+mod guard;
 pub mod http;
 mod ingest;
 mod limits;

@@ -63,6 +63,9 @@ impl Reply {
         };
         match self {
             Self::Status(status) => row(&mut [*status].into_iter()),
+            Self::Error(message) if !message.starts_with("ERR") => {
+                row(&mut [format!("ERR {message}").as_str()].into_iter())
+            }
             Self::Error(message) => row(&mut [message.as_str()].into_iter()),
             Self::Rows(rows) => rows.iter().for_each(|(word, count)| {
                 row(&mut [word.as_str(), &count.to_string()].into_iter())

@@ -7,6 +7,7 @@ use prometheus::Histogram;
 use tokio::sync::{Semaphore, watch};
 
 use super::Limits;
+use crate::config::Access;
 use crate::engine::{Engine, Health, Ledger, Timings, duration_histogram};
 use crate::query::{Answer, Executor, Lag, QueryError, Question, Request};
 use crate::source::socket::Sockets;
@@ -28,6 +29,7 @@ pub enum CommitError {
 pub struct Service {
     pub executor: Executor,
     pub limits: Limits,
+    pub(super) access: Access,
     pub(super) inlet: Inlet,
     pub(super) health: watch::Receiver<Health>,
     pub(super) timings: Timings,
@@ -47,6 +49,7 @@ impl Service {
         tail: TailHandle,
         sockets: Arc<Sockets>,
         limits: Limits,
+        access: Access,
     ) -> Arc<Self> {
         let lagging = tail.clone();
         let lag = move || {
@@ -57,6 +60,7 @@ impl Service {
         Arc::new(Self {
             executor: Executor::new(ledger, lag),
             limits,
+            access,
             inlet: engine.inlet.clone(),
             health: engine.health.clone(),
             timings: engine.timings.clone(),

@@ -16,6 +16,9 @@ use super::reply::{Protocol, Reply, array_header};
 use super::service::MOST_EXPORTS;
 use crate::query::{Covered, Export, QueryError, Request, Scope};
 
+/// Long enough to paste it into a terminal. Without a limit, strangers could take every place.
+const TOKEN_TIME: std::time::Duration = std::time::Duration::from_secs(60);
+const NEEDS_TOKEN: &str = "this daemon has a token; send AUTH TOKEN first";
 const READ_BYTES: usize = 4 << 10;
 /// Answers to pipelined requests are sent once there are this many bytes of them.
 const WRITE_BYTES: usize = 32 << 10;
@@ -32,7 +35,10 @@ struct Transaction {
 pub struct Session<S> {
     stream: S,
     service: Arc<Service>,
+    /// On the Unix socket, or once it has shown the token.
     trusted: bool,
+    /// Until when a client that needs the token may show it.
+    token_due: Instant,
     /// For requests in RESP. A plain line is always answered in plain text.
     protocol: Protocol,
     transaction: Option<Transaction>,
@@ -48,6 +54,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             stream,
             service,
             trusted,
+            token_due: Instant::now() + TOKEN_TIME,
             protocol,
             transaction: None,
             export: None,
@@ -74,6 +81,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             deadline = patience.map(|patience| {
                 deadline.filter(|_| used == 0).unwrap_or(Instant::now() + patience)
             });
+            if self.needs_token() {
+                deadline = Some(deadline.map_or(self.token_due, |due| due.min(self.token_due)));
+            }
             input.shrink_to(2 * input.len() + READ_BYTES);
             input.reserve(READ_BYTES);
             let read = self.stream.read_buf(&mut input);
@@ -87,6 +97,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
                     input.extend((!input.starts_with(b"*")).then_some(b'\n'));
                 }
                 Ok(read) => drop(read?),
+                Err(_) if self.needs_token() => self.quitting = true,
                 Err(_) if input.is_empty() => self.export = None,
                 Err(_) => self
                     .hang_up(&input, format!("a request must be finished within {REQUEST_TIME:?}")),
@@ -112,7 +123,17 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
 
     async fn answer(&mut self, Words { words, plain }: Words, length: usize) -> io::Result<()> {
         let Some((name, arguments)) = words.split_first() else { return Ok(()) };
-        let reply = match (Command::parse(name, arguments), &mut self.transaction) {
+        if plain && name.to_ascii_lowercase().starts_with("host:") {
+            // A web page can make a browser send a request here, with commands as its body.
+            self.hang_up(b"", "this is the query socket, not HTTP; the page is at --http");
+            return Ok(());
+        }
+        let command = Command::parse(name, arguments);
+        let open = matches!(command, Ok(Command::Auth(_) | Command::Hello(_) | Command::Quit));
+        if self.needs_token() && !open {
+            return self.send(&refusal("NOAUTH", NEEDS_TOKEN), plain).await;
+        }
+        let reply = match (command, &mut self.transaction) {
             (Ok(Command::Exec), Some(_)) => return self.exec(plain).await,
             (Ok(command), None)
             | (Ok(command @ (Command::Multi | Command::Discard | Command::Quit)), _) => {
@@ -179,6 +200,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             }
             Command::Help => Reply::Value(command::help()),
             Command::Hello(arguments) => self.hello(&arguments),
+            Command::Auth(token) => self.authenticate(&token).err().unwrap_or(Reply::OK),
             Command::Ping(message) => {
                 message.map_or(Reply::Status("PONG"), |message| Reply::Value(message.into()))
             }
@@ -213,7 +235,27 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         }
     }
 
+    fn needs_token(&self) -> bool {
+        !self.trusted && self.service.access.token.is_some()
+    }
+
+    /// A daemon without a token takes any, and trusts the client no more for it.
+    fn authenticate(&mut self, offered: &str) -> Result<(), Reply> {
+        match &self.service.access.token {
+            Some(token) if token.matches(offered.as_bytes()) => self.trusted = true,
+            Some(_) => return Err(refusal("WRONGPASS", "that is not the token")),
+            None => {}
+        }
+        Ok(())
+    }
+
     fn hello(&mut self, arguments: &[String]) -> Reply {
+        let auth = arguments.array_windows().find(|[name, _, _]| name.eq_ignore_ascii_case("AUTH"));
+        if let Some(Err(refused)) = auth.map(|[_, _user, token]| self.authenticate(token)) {
+            return refused;
+        } else if self.needs_token() {
+            return refusal("NOAUTH", NEEDS_TOKEN);
+        }
         self.protocol = match arguments.first().map(String::as_str) {
             None => self.protocol,
             Some("2") => Protocol::Resp2,
@@ -292,4 +334,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         };
         timeout(REQUEST_TIME / 10, lingering).await?
     }
+}
+
+/// An error with one of the codes by which Redis clients know that it is about credentials.
+fn refusal(code: &str, cause: &str) -> Reply {
+    Reply::Error(format!("{code} {cause}"))
 }

@@ -1,6 +1,8 @@
 //! Drives the real binary over real sockets. Tests that need another program are ignored.
 
+mod api;
 mod event_time;
 mod formats;
 mod harness;
+mod security;
 mod sockets;

@@ -9,7 +9,9 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::{Feed, Probe, keep_alive};
+use super::screen::{Opening, screen};
+use super::wire::Wire;
+use super::{Feed, Probe, Refusal, keep_alive};
 use crate::source::{CHUNK_BYTES, Chunk, Closed, Delivery, Stamp, StreamId};
 use crate::text::{Frame, Framer};
 
@@ -23,9 +25,16 @@ const MOST_WAITING: Duration = Duration::from_millis(250);
 const MOST_BUFFERED: usize = 64 << 20;
 /// While all connections together hold too much, a line is read whole only up to this length.
 const SHORT_LINE: usize = 2 << 10;
+/// A request line that no `Host` header follows within this time was a log line.
+const HEADER_TIME: Duration = Duration::from_secs(1);
 
 pub struct Connection {
     stream: TcpStream,
+    wire: Wire,
+    /// Until it is known to be text, nothing is cut: answers show it as they do any held text.
+    opening: Opening,
+    request_line_at: Option<Instant>,
+    refusal: Option<Refusal>,
     feed: Feed,
     id: StreamId,
     framer: Framer,
@@ -51,6 +60,10 @@ impl Connection {
         let framer = Framer::new(feed.rules.clone());
         Self {
             stream,
+            wire: Wire::Plain,
+            opening: Opening::Text,
+            request_line_at: None,
+            refusal: None,
             feed,
             id,
             framer,
@@ -61,10 +74,17 @@ impl Connection {
         }
     }
 
+    /// For a connection that anyone may have opened, a browser too.
+    pub fn accepted(mut self, wire: Wire) -> Self {
+        (self.wire, self.opening) = (wire, Opening::Unfinished);
+        self
+    }
+
     /// Reads until the peer closes or the daemon stops. The last words count either way.
     pub async fn run(mut self, probes: &mut mpsc::UnboundedReceiver<Probe>) -> Result<(), Closed> {
         let stopping = self.feed.sockets.stopping.clone();
         let _last_probe = loop {
+            let headers_due = self.request_line_at.unwrap_or(self.last_read) + HEADER_TIME;
             tokio::select! {
                 biased;
                 () = stopping.cancelled() => {
@@ -75,15 +95,54 @@ impl Connection {
                     Read::End => break Some(probe),
                     _ => self.show_held().await?,
                 },
+                () = sleep_until(headers_due), if self.opening == Opening::RequestLine => {
+                    if let Read::End = self.stop_screening().await? {
+                        break None;
+                    }
+                }
                 _ = self.stream.readable() => if let Read::End = self.read(false).await? {
                     break None;
                 },
                 () = sleep_until(self.last_read + QUIET), if !self.shown_is_current => self.show_held().await?,
             }
         };
-        let frame = self.framer.finish();
-        let delivery = self.counted(frame);
+        self.wire.close(&self.stream);
+        if let Some(refusal) = &self.refusal {
+            self.feed.report(refusal).await?;
+        }
+        let (screened, last) = (self.framer.cut(), self.framer.finish());
+        let mut delivery = self.counted(screened);
+        delivery.chunks.extend(last.map(|frame| self.chunk(frame)));
         self.feed.sockets.inlet.deliver(delivery).await
+    }
+
+    async fn stop_screening(&mut self) -> Result<Read, Closed> {
+        if let Read::End = self.catch_up().await? {
+            return Ok(Read::End);
+        }
+        self.opening = Opening::Text;
+        self.read(false).await
+    }
+
+    /// Takes what is ready to be counted. What turns out not to be text is dropped.
+    fn cut(&mut self) -> Option<Frame> {
+        let sockets = &self.feed.sockets;
+        let crowded = sockets.held_bytes.load(Relaxed) > sockets.most_held_bytes;
+        if self.opening != Opening::Text {
+            self.opening = screen(self.framer.input());
+        }
+        match self.opening {
+            Opening::Text if crowded => return self.framer.cut_within(SHORT_LINE),
+            Opening::Text => return self.framer.cut(),
+            Opening::RequestLine => _ = self.request_line_at.get_or_insert_with(Instant::now),
+            Opening::Unfinished if !crowded || self.framer.held_bytes() <= CHUNK_BYTES => {}
+            Opening::Unfinished | Opening::Foreign => {
+                self.framer.input().clear();
+                self.refusal = Some(Refusal::Foreign);
+            }
+        }
+        self.framer.input().shrink_to_fit();
+        None
     }
 
     async fn catch_up(&mut self) -> Result<Read, Closed> {
@@ -110,21 +169,19 @@ impl Connection {
         let sockets = self.feed.sockets.clone();
         let room = sockets.inlet.reserve().await?;
         let input = self.framer.input();
-        input.reserve_exact(CHUNK_BYTES);
-        let mut receive =
-            || Ok(rustix::io::read(&self.stream, rustix::buffer::spare_capacity(input))?);
+        let mut receive = || self.wire.receive(&self.stream, input);
         let mut received = self.stream.try_io(Interest::READABLE, &mut receive);
         if surely && received.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
         {
             received = receive();
         }
-        let crowded = sockets.held_bytes.load(Relaxed) > sockets.most_held_bytes;
-        let frame = if crowded { self.framer.cut_within(SHORT_LINE) } else { self.framer.cut() };
+        let frame = self.cut();
         self.account_for(self.framer.held_bytes());
         if frame.is_some() {
             room.deliver(self.counted(frame));
         }
         Ok(match received {
+            _ if self.refusal.is_some() => Read::End,
             Ok(0) => Read::End,
             Ok(bytes) => {
                 self.last_read = Instant::now();
@@ -139,7 +196,11 @@ impl Connection {
             {
                 Read::Nothing
             }
-            Err(_) => Read::End,
+            Err(error) => {
+                let of_tls = error.kind() == io::ErrorKind::InvalidData;
+                self.refusal = of_tls.then(|| Refusal::Tls(error.to_string()));
+                Read::End
+            }
         })
     }
 

@@ -1,6 +1,7 @@
 //! Accepts connections that send text.
 
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use socket2::SockRef;
@@ -8,9 +9,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
 use super::connection::Connection;
-use super::{Feed, Probe};
-use crate::source::Delivery;
-use crate::text::Problem;
+use super::wire::Wire;
+use super::{Feed, Probe, Refusal};
 
 /// More than an accept queue holds, so that emptying it ends under a flood.
 const MOST_QUEUED: usize = 8192;
@@ -21,12 +21,11 @@ struct Acceptor {
     listener: TcpListener,
     feed: Feed,
     connections: Vec<mpsc::UnboundedSender<Probe>>,
-    refused_before: bool,
 }
 
 pub async fn accept(listener: TcpListener, feed: Feed, mut probes: mpsc::UnboundedReceiver<Probe>) {
     let stopping = feed.sockets.stopping.clone();
-    let mut acceptor = Acceptor { listener, feed, connections: Vec::new(), refused_before: false };
+    let mut acceptor = Acceptor { listener, feed, connections: Vec::new() };
     loop {
         tokio::select! {
             biased;
@@ -36,7 +35,7 @@ pub async fn accept(listener: TcpListener, feed: Feed, mut probes: mpsc::Unbound
                 acceptor.connections.retain(|connection| connection.send(probe.clone()).is_ok());
             }
             accepted = acceptor.listener.accept() => match accepted {
-                Ok((stream, _)) => acceptor.admit(stream).await,
+                Ok((stream, peer)) => acceptor.admit(stream, peer).await,
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             },
         }
@@ -47,33 +46,41 @@ impl Acceptor {
     /// Asks the kernel itself, as the runtime may not have heard of the latest connections yet.
     async fn empty_queue(&mut self) {
         for _ in 0..MOST_QUEUED {
-            let accepted = SockRef::from(&self.listener).accept().and_then(|(socket, _)| {
+            let accepted = SockRef::from(&self.listener).accept().and_then(|(socket, peer)| {
                 socket.set_nonblocking(true)?;
-                TcpStream::from_std(socket.into())
+                let peer = peer.as_socket().ok_or(io::ErrorKind::InvalidInput)?;
+                Ok((TcpStream::from_std(socket.into())?, peer))
             });
             match accepted {
-                Ok(stream) => self.admit(stream).await,
+                Ok((stream, peer)) => self.admit(stream, peer).await,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
                 Err(_) => {}
             }
         }
     }
 
-    async fn admit(&mut self, stream: TcpStream) {
+    async fn admit(&mut self, stream: TcpStream, peer: SocketAddr) {
         let sockets = self.feed.sockets.clone();
+        if !sockets.admission.allows(peer.ip()) {
+            return self.refuse(&stream, Refusal::Stranger(peer.ip().to_canonical())).await;
+        }
         if sockets.connections() >= sockets.most_connections {
             // Many of them may be closed already, and only waiting for their turn to be read.
             self.let_connections_catch_up().await;
         }
         if sockets.connections() >= sockets.most_connections {
-            return self.refuse(&stream).await;
+            return self.refuse(&stream, Refusal::Crowded(sockets.most_connections)).await;
         }
+        let wire = match Wire::accepting(sockets.admission.tls.clone()) {
+            Ok(wire) => wire,
+            Err(error) => return self.refuse(&stream, Refusal::Tls(error.to_string())).await,
+        };
         if self.connections.len() > 2 * sockets.connections() {
             self.connections.retain(|connection| !connection.is_closed());
         }
         let (way_in, mut probes) = mpsc::unbounded_channel();
         self.connections.push(way_in);
-        let connection = Connection::new(stream, self.feed.clone());
+        let connection = Connection::new(stream, self.feed.clone()).accepted(wire);
         sockets.tasks.spawn(async move { connection.run(&mut probes).await });
     }
 
@@ -84,17 +91,8 @@ impl Acceptor {
         dropped.recv().await;
     }
 
-    async fn refuse(&mut self, stream: &TcpStream) {
-        let most = self.feed.sockets.most_connections;
-        let _ = SockRef::from(stream)
-            .send(format!("ERR too many connections: the limit is {most}\n").as_bytes());
-        if !std::mem::replace(&mut self.refused_before, true) {
-            tracing::warn!(
-                "{}: refusing connections past the limit of {most}",
-                self.feed.origin.name
-            );
-        }
-        let problems = vec![(self.feed.source, Problem::Refused)];
-        let _ = self.feed.sockets.inlet.deliver(Delivery { problems, ..Delivery::default() }).await;
+    async fn refuse(&self, stream: &TcpStream, refusal: Refusal) {
+        let _ = SockRef::from(stream).send(format!("ERR {refusal}\n").as_bytes());
+        let _ = self.feed.report(&refusal).await;
     }
 }

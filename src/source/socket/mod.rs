@@ -3,25 +3,58 @@
 mod connection;
 mod dial;
 mod listen;
+mod screen;
+mod wire;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use ipnet::IpNet;
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Inlet, Origin, SourceId};
-use crate::text::TextRules;
+use super::{Closed, Delivery, Inlet, Origin, SourceId};
+use crate::text::{Problem, TextRules};
 
 /// Passed to every reader, which drops it once it has delivered all that it has received.
 type Probe = mpsc::Sender<()>;
 
+/// Who may send text to a listener, and how.
+#[derive(Clone, Default)]
+pub struct Admission {
+    /// If there are none, anyone who can reach it.
+    pub allowed: Vec<IpNet>,
+    pub tls: Option<Arc<rustls::ServerConfig>>,
+}
+
+impl Admission {
+    fn allows(&self, peer: IpAddr) -> bool {
+        let holds = |network: &IpNet| network.contains(&peer.to_canonical());
+        self.allowed.is_empty() || self.allowed.iter().any(holds)
+    }
+}
+
+/// Why a connection is turned away.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("too many connections: the limit is {0}")]
+    Crowded(usize),
+    #[error("{0} is not in a network of --allow")]
+    Stranger(IpAddr),
+    #[error("this port takes plain text, not HTTP or TLS; POST to /api/v1/ingest at --http")]
+    Foreign,
+    #[error("this port takes only TLS: {0}")]
+    Tls(String),
+}
+
 /// What all connections share.
 pub struct Sockets {
     inlet: Inlet,
+    admission: Admission,
     most_connections: usize,
     most_held_bytes: usize,
     connections: AtomicUsize,
@@ -40,12 +73,32 @@ struct Feed {
     source: SourceId,
     rules: Arc<TextRules>,
     origin: Arc<Origin>,
+    logged: Arc<Mutex<Vec<std::mem::Discriminant<Refusal>>>>,
+}
+
+impl Feed {
+    /// Counts a refusal, and logs the first of each kind.
+    async fn report(&self, refusal: &Refusal) -> Result<(), Closed> {
+        let kind = std::mem::discriminant(refusal);
+        if !self.logged.lock().contains(&kind) {
+            self.logged.lock().push(kind);
+            tracing::warn!("{}: refusing connections: {refusal}", self.origin.name);
+        }
+        let problems = vec![(self.source, Problem::Refused)];
+        self.sockets.inlet.deliver(Delivery { problems, ..Delivery::default() }).await
+    }
 }
 
 impl Sockets {
-    pub fn new(inlet: Inlet, most_connections: usize, most_held_bytes: usize) -> Arc<Self> {
+    pub fn new(
+        inlet: Inlet,
+        most_connections: usize,
+        most_held_bytes: usize,
+        admission: Admission,
+    ) -> Arc<Self> {
         Arc::new(Self {
             inlet,
+            admission,
             most_connections,
             most_held_bytes,
             connections: 0.into(),
@@ -106,6 +159,7 @@ impl Sockets {
                 source,
                 rules,
                 origin: Origin::new(format!("tcp {address}"), false),
+                logged: Arc::default(),
             },
             probes,
         )

@@ -1,0 +1,135 @@
+//! `GET /api/v1/…`: the socket's questions, with answers in JSON.
+
+use std::sync::Arc;
+
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Service;
+use super::guard::Trusted;
+use crate::query::{Answer, DEFAULT_ROWS, QueryError, Question, Request, Scope, parse_rows};
+use crate::token::one_token;
+use crate::trend::Trend;
+use crate::window::parse_seconds;
+
+/// A misspelt parameter is an error, since ignoring it would answer another question.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parameters {
+    pub word: Option<String>,
+    pub glob: Option<String>,
+    n: Option<String>,
+    window: Option<String>,
+    source: Option<String>,
+    kind: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error(transparent)]
+    Query(#[from] QueryError),
+    #[error("{}", .0.body_text())]
+    Parameters(#[from] QueryRejection),
+    #[error("the parameter `{0}` is missing")]
+    Missing(&'static str),
+    #[error(
+        "there is no such path; /api/v1/ has count, top, find, word, trending, stats, history, events and ingest"
+    )]
+    NotFound,
+    #[error("too many different views are open; close one, and try again")]
+    Busy,
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let status = match self {
+            Self::Query(QueryError::Store(_)) => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        (status, Json(json!({ "error": self.to_string() }))).into_response()
+    }
+}
+
+impl Parameters {
+    pub fn scope(&self) -> Result<Scope, QueryError> {
+        Ok(Scope {
+            window: self.window.as_deref().map(parse_seconds).transpose()?,
+            source: self.source.clone(),
+            kind: self.kind.as_deref().map(str::parse).transpose()?.unwrap_or_default(),
+        })
+    }
+
+    pub fn rows(&self) -> Result<usize, QueryError> {
+        self.n.as_deref().map_or(Ok(DEFAULT_ROWS), parse_rows)
+    }
+
+    fn question(&self, name: &str) -> Result<Question, ApiError> {
+        let word = || self.word.clone().ok_or(ApiError::Missing("word"));
+        let glob = || self.glob.clone().ok_or(ApiError::Missing("glob"));
+        Ok(match name {
+            "count" => Question::Count { word: word()? },
+            "word" => Question::Word { word: word()? },
+            "top" => Question::Top { n: self.rows()? },
+            "find" => Question::Find { glob: glob()?, n: self.rows()? },
+            "trending" => Question::Trending { n: self.rows()? },
+            "stats" => Question::Stats,
+            _ => return Err(ApiError::NotFound),
+        })
+    }
+}
+
+pub async fn ask(
+    State(service): State<Arc<Service>>,
+    Path(name): Path<String>,
+    Extension(Trusted(trusted)): Extension<Trusted>,
+    parameters: Result<Query<Parameters>, QueryRejection>,
+) -> Result<Response, ApiError> {
+    let Query(parameters) = parameters?;
+    let (question, scope) = (parameters.question(&name)?, parameters.scope()?);
+    Ok(match (service.ask(Request { question, scope, trusted }).await, parameters.word) {
+        (Ok(Answer::Count(count)), Some(word)) => {
+            let word = one_token(service.ledger().plan.lexicon.tokenizer, &word);
+            Json(json!({ "word": word.map_err(QueryError::from)?, "count": count })).into_response()
+        }
+        // Warming up is an answer, not a failure.
+        (Err(notice @ QueryError::NoBaseline(_)), _) => {
+            ([("wordtide-notice", notice.to_string())], Json(json!([]))).into_response()
+        }
+        (answer, _) => Json(to_json(answer?)).into_response(),
+    })
+}
+
+pub async fn history(
+    State(service): State<Arc<Service>>,
+    parameters: Result<Query<Parameters>, QueryRejection>,
+) -> Result<Response, ApiError> {
+    let Query(parameters) = parameters?;
+    let (scope, word) = (parameters.scope()?, parameters.word);
+    let history = service.blocking(move |it| it.executor.history(&scope, word.as_deref())).await;
+    Ok(Json(history?).into_response())
+}
+
+pub fn to_json(answer: Answer) -> Value {
+    match answer {
+        Answer::Count(count) => count.into(),
+        Answer::Rows(rows) => {
+            rows.iter().map(|(word, count)| json!({ "word": **word, "count": count })).collect()
+        }
+        Answer::Word(report) => json!(report),
+        Answer::Stats(stats) => json!(stats),
+        Answer::Trends(trends) => trends.iter().map(trend_json).collect(),
+    }
+}
+
+pub fn trend_json(trend: &Trend) -> Value {
+    let mut object = json!(trend);
+    object["new"] = trend.is_new().into();
+    object
+}

@@ -1,0 +1,195 @@
+//! `GET /api/v1/events`: the answers that make up a view, pushed whenever they change.
+//!
+//! Each topic is worked out and encoded once, however many pages follow it. A page is only ever
+//! offered the latest, so one that stalls holds up nothing and queues nothing.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::body::{Body, Bytes};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_stream::wrappers::{IntervalStream, WatchStream};
+use tokio_stream::{StreamExt, StreamMap};
+
+use super::Service;
+use super::api::{ApiError, Parameters, to_json, trend_json};
+use super::guard::Trusted;
+use crate::query::{Answer, QueryError, Question, Request, Scope};
+use crate::trend::group;
+
+const MOST_TOPICS: usize = 256;
+const MOST_ROWS: usize = 100;
+const TRENDING_WORDS: usize = 120;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+/// All topics together rest this many times as long as they work.
+const REST: u32 = 19;
+const HEARTBEAT: Duration = Duration::from_secs(3);
+
+#[derive(Clone, PartialEq)]
+enum Topic {
+    Ask(Request),
+    History(Scope, Option<String>),
+    Status,
+}
+
+pub struct Events {
+    service: Arc<Service>,
+    topics: Mutex<Vec<(Topic, watch::Sender<Bytes>)>>,
+}
+
+pub async fn follow(
+    State(events): State<Arc<Events>>,
+    Extension(Trusted(trusted)): Extension<Trusted>,
+    parameters: Result<Query<Parameters>, QueryRejection>,
+) -> Result<Response, ApiError> {
+    let mut streams = StreamMap::new();
+    for topic in topics(parameters?.0, trusted)? {
+        streams.insert(topic.name(), WatchStream::new(events.subscribe(topic)?));
+    }
+    let beats = IntervalStream::new(tokio::time::interval(HEARTBEAT));
+    let frames = streams.map(|(_, frame)| frame).filter(|frame| !frame.is_empty());
+    let frames = frames.merge(beats.map(|_| Bytes::from_static(b":\n\n")));
+    let headers = [("content-type", "text/event-stream"), ("x-accel-buffering", "no")];
+    Ok((headers, Body::from_stream(frames.map(Ok::<_, Infallible>))).into_response())
+}
+
+fn topics(parameters: Parameters, trusted: bool) -> Result<Vec<Topic>, QueryError> {
+    let (scope, n) = (parameters.scope()?, parameters.rows()?.min(MOST_ROWS));
+    let ask = |question| Topic::Ask(Request { question, scope: scope.clone(), trusted });
+    let mut topics = vec![
+        Topic::Status,
+        Topic::History(scope.clone(), None),
+        ask(parameters.glob.map_or(Question::Top { n }, |glob| Question::Find { glob, n })),
+        ask(Question::Trending { n: TRENDING_WORDS }),
+    ];
+    if let Some(word) = parameters.word {
+        topics.push(Topic::History(scope.clone(), Some(word.clone())));
+        topics.push(ask(Question::Word { word }));
+    }
+    Ok(topics)
+}
+
+impl Events {
+    pub fn new(service: &Arc<Service>) -> Arc<Self> {
+        Arc::new(Self { service: service.clone(), topics: Mutex::default() })
+    }
+
+    fn subscribe(self: &Arc<Self>, topic: Topic) -> Result<watch::Receiver<Bytes>, ApiError> {
+        let mut topics = self.topics.lock();
+        if let Some((_, latest)) = topics.iter().find(|known| known.0 == topic) {
+            return Ok(latest.subscribe());
+        } else if topics.len() >= MOST_TOPICS {
+            return Err(ApiError::Busy);
+        }
+        let (latest, receiver) = watch::channel(Bytes::new());
+        topics.push((topic.clone(), latest.clone()));
+        tokio::spawn(self.clone().refresh(topic, latest));
+        Ok(receiver)
+    }
+
+    /// Keeps a topic fresh for as long as anyone follows it.
+    async fn refresh(self: Arc<Self>, topic: Topic, latest: watch::Sender<Bytes>) {
+        let mut pace = Pace::default();
+        loop {
+            let started = Instant::now();
+            let data = topic.answer(&self.service).await.unwrap_or_else(|error| {
+                let warming = matches!(error, QueryError::NoBaseline(_));
+                json!({ "error": error.to_string(), "warming_up": warming })
+            });
+            let frame = Bytes::from(format!("event: {}\ndata: {data}\n\n", topic.name()));
+            latest.send_if_modified(|old| std::mem::replace(old, frame.clone()) != frame);
+            let pause = pace.pause(started.elapsed(), self.topics.lock().len());
+            tokio::time::sleep(SHORTEST_PAUSE).await;
+            let _ = tokio::time::timeout(pause - SHORTEST_PAUSE, latest.closed()).await;
+            let mut topics = self.topics.lock();
+            if latest.receiver_count() == 0 {
+                return topics.retain(|known| known.0 != topic);
+            }
+        }
+    }
+}
+
+/// How long a topic rests. It goes by the quicker of its last two answers, since a single slow one
+/// has more likely waited for a batch than worked.
+#[derive(Default)]
+struct Pace {
+    last: Duration,
+}
+
+impl Pace {
+    fn pause(&mut self, took: Duration, topics: usize) -> Duration {
+        let cost = std::mem::replace(&mut self.last, took).min(took);
+        (cost * REST * topics as u32).max(SHORTEST_PAUSE)
+    }
+}
+
+impl Topic {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Ask(Request { question: Question::Trending { .. }, .. }) => "trending",
+            Self::Ask(Request { question: Question::Word { .. }, .. }) => "word",
+            Self::Ask(_) => "top",
+            Self::History(_, Some(_)) => "history",
+            Self::History(_, None) => "throughput",
+            Self::Status => "status",
+        }
+    }
+
+    async fn answer(&self, service: &Arc<Service>) -> Result<Value, QueryError> {
+        match self.clone() {
+            Self::Ask(request) => match service.ask(request).await? {
+                Answer::Trends(trends) => Ok(service.blocking(|_| messages(trends)).await),
+                answer => Ok(to_json(answer)),
+            },
+            Self::History(scope, word) => {
+                let history =
+                    service.blocking(move |it| it.executor.history(&scope, word.as_deref()));
+                Ok(json!(history.await?))
+            }
+            Self::Status => service.blocking(status).await,
+        }
+    }
+}
+
+/// A row for each message, with the figures of its first word.
+fn messages(trends: Vec<crate::trend::Trend>) -> Value {
+    let groups = group(trends).into_iter().map(|group| {
+        let mut row = trend_json(&group[0]);
+        row["words"] = group.into_iter().map(|trend| trend.word).collect();
+        row
+    });
+    groups.collect()
+}
+
+fn status(service: &Service) -> Result<Value, QueryError> {
+    let stats = |window| service.executor.quick_stats(&Scope { window, ..Scope::default() });
+    let mut windows = service.ledger().coverage.windows.iter().map(|known| known.0);
+    let active = windows.find(|it| stats(Some(it.length)).is_ok_and(|it| it.amounts.bytes > 0));
+    let mut status = json!(stats(None)?);
+    status.as_object_mut().map(|status| status.shift_remove("distinct_words"));
+    status["shortest_active_window"] = active.map(|window| window.label()).into();
+    status["failing"] = service.health.borrow().clone().err().into();
+    Ok(status)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_topics_together_work_a_twentieth_of_the_time() {
+        for (millis, topics) in [(1, 4), (300, 4), (20, MOST_TOPICS)] {
+            let (mut pace, took) = (Pace::default(), Duration::from_millis(millis));
+            assert_eq!(pace.pause(took, topics), SHORTEST_PAUSE, "one slow answer is forgiven");
+            assert!(took * topics as u32 * REST <= pace.pause(took, topics));
+        }
+    }
+}
