@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use globset::{Glob, GlobMatcher};
+use rustix::fs::{Access, AtFlags, CWD};
 
 /// A PATH that cannot be understood.
 #[derive(Debug, thiserror::Error)]
@@ -70,8 +71,13 @@ pub(super) enum Found {
         metadata: Metadata,
         linked: bool,
     },
-    /// A folder in which matching names may appear.
-    Folder(PathBuf),
+    /// A folder in which matching names may appear. `last` says that a glob's last part applies.
+    Folder {
+        path: PathBuf,
+        last: bool,
+    },
+    /// A symlink whose target is missing, as it is in the middle of a rotation.
+    Dangling(PathBuf),
     Unreadable(PathBuf, io::Error),
 }
 
@@ -119,7 +125,7 @@ impl PathSpec {
                 files.push((path, Inode::of(&metadata)));
             }
             Found::Unreadable(path, error) => listing.unreadable.push((path, error)),
-            Found::File { .. } | Found::Folder(_) => {}
+            Found::File { .. } | Found::Folder { .. } | Found::Dangling(_) => {}
         });
         files.sort();
         let mut listed = HashSet::new();
@@ -128,10 +134,19 @@ impl PathSpec {
         listing
     }
 
+    /// Whether this is a glob whose last part matches `name`.
+    pub(super) fn ends_in_match_of(&self, name: &OsStr) -> bool {
+        match self.steps.last() {
+            Some(Step::Name(last)) => last == name,
+            Some(Step::Pattern { matcher, .. }) => matcher.is_match(name) && !is_temporary(name),
+            Some(Step::AnyFolders) | None => false,
+        }
+    }
+
     /// Fails if the part before any wildcard exists and may not be read.
     pub(super) fn check_access(&self) -> io::Result<()> {
         let root = or_current(&self.root);
-        match rustix::fs::access(root, rustix::fs::Access::READ_OK) {
+        match rustix::fs::accessat(CWD, root, Access::READ_OK, AtFlags::EACCESS) {
             Err(rustix::io::Errno::NOENT) => Ok(()),
             result => Ok(result?),
         }
@@ -150,12 +165,13 @@ impl PathSpec {
         if self.is_glob() && self.typed.symlink_metadata().is_ok() {
             return walk.enter(self.typed.clone(), &[]);
         }
-        match or_current(&self.root).metadata() {
-            Err(error) if !self.is_glob() => {
-                (walk.visit)(Found::Unreadable(self.root.clone(), error))
+        if let (false, Err(error)) = (self.is_glob(), self.root.metadata()) {
+            if self.root.is_symlink() {
+                (walk.visit)(Found::Dangling(self.root.clone()));
             }
-            _ => walk.enter(self.root.clone(), &self.steps),
+            return (walk.visit)(Found::Unreadable(self.root.clone(), error));
         }
+        walk.enter(self.root.clone(), &self.steps);
     }
 }
 
@@ -195,6 +211,13 @@ impl Walk<'_> {
                 (self.visit)(Found::File { path, metadata, linked });
             }
             Ok(_) => {}
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && steps.is_empty()
+                    && path.is_symlink() =>
+            {
+                (self.visit)(Found::Dangling(path))
+            }
             Err(error) => self.fail(path, error),
         }
     }
@@ -203,7 +226,7 @@ impl Walk<'_> {
         if Some(inode) == self.skipped || !self.entered.insert((inode, steps.len())) {
             return;
         }
-        (self.visit)(Found::Folder(or_current(folder).into()));
+        (self.visit)(Found::Folder { path: or_current(folder).into(), last: steps.len() == 1 });
         match steps {
             [] => self.enter_children(folder, steps, |name, _| !is_temporary(name)),
             [Step::Name(name), rest @ ..] => self.enter(folder.join(name), rest),

@@ -17,6 +17,7 @@ use crate::text::Problem;
 
 /// How long the folders of a generation that is gone are still searched for its copy.
 const SEARCHED_FOR: Millis = 60_000;
+const MOST_LINKS: usize = 8;
 /// File times come from a coarser clock than the one that is passed in.
 pub(super) const FILE_CLOCK_LAG: Millis = 20;
 
@@ -29,7 +30,11 @@ pub(super) struct Surroundings {
     pub folders: HashSet<PathBuf>,
     /// What the last scan passed over, having said so.
     passed_over: HashSet<PathBuf>,
-    // These two last for one scan.
+    /// Names that a glob would match, whose rotations the first scan found. Each has its PATH.
+    absent_logs: HashMap<PathBuf, usize>,
+    // These last for one scan.
+    /// Where dangling symlinks point, each with its PATH.
+    awaited_targets: Vec<(PathBuf, usize)>,
     resolved: HashMap<PathBuf, PathBuf>,
     private: HashMap<PathBuf, bool>,
 }
@@ -55,6 +60,8 @@ impl Surroundings {
             own_output: outputs.into_iter().flatten().collect(),
             folders: HashSet::new(),
             passed_over: HashSet::new(),
+            absent_logs: HashMap::new(),
+            awaited_targets: vec![],
             resolved: HashMap::new(),
             private: HashMap::new(),
         }
@@ -99,6 +106,7 @@ impl Tailer {
         self.surroundings.resolved.clear();
         self.surroundings.private.clear();
         self.surroundings.folders.clear();
+        self.surroundings.awaited_targets.clear();
         let mut changed = vec![];
         for find in [Self::find_matched, Self::find_siblings, Self::find_strays] {
             for sighting in find(self) {
@@ -119,8 +127,9 @@ impl Tailer {
     }
 
     fn find_matched(&mut self) -> Vec<Sighting> {
-        let (mut sightings, mut passed_over) = (vec![], vec![]);
-        let Surroundings { state_folder, own_output, folders, .. } = &mut self.surroundings;
+        let (mut sightings, mut passed_over, mut globbed) = (vec![], vec![], vec![]);
+        let Surroundings { state_folder, own_output, folders, awaited_targets, .. } =
+            &mut self.surroundings;
         for (watch, entry) in self.watches.iter().enumerate() {
             folders.extend(entry.spec.nearest_folder_above());
             entry.spec.walk(Some(state_folder), &mut |found| match found {
@@ -135,13 +144,20 @@ impl Tailer {
                 Found::File { path, metadata, linked } => {
                     sightings.push(Sighting { path, metadata, linked, role: Role::Matched, watch });
                 }
-                Found::Folder(folder) => drop(folders.insert(folder)),
+                Found::Folder { path, last } => {
+                    globbed.extend((last && self.pass == 1).then(|| (path.clone(), watch)));
+                    folders.insert(path);
+                }
+                Found::Dangling(link) => {
+                    awaited_targets.extend(missing_target(link).map(|target| (target, watch)))
+                }
                 Found::Unreadable(_, error) if error.kind() == std::io::ErrorKind::NotFound => {}
                 Found::Unreadable(path, _) => {
                     passed_over.push((path, entry.source, Some(Problem::Unreadable)));
                 }
             });
         }
+        globbed.into_iter().for_each(|(folder, watch)| self.infer_absent_logs(&folder, watch));
         let earlier = std::mem::take(&mut self.surroundings.passed_over);
         for (path, source, problem) in passed_over {
             if self.surroundings.passed_over.insert(path.clone()) && !earlier.contains(&path) {
@@ -154,15 +170,30 @@ impl Tailer {
         sightings
     }
 
+    /// A log may have been written and rotated away while the daemon was down.
+    fn infer_absent_logs(&mut self, folder: &Path, watch: usize) {
+        let (spec, Ok(folder)) = (&self.watches[watch].spec, folder.canonicalize()) else { return };
+        let is_matched =
+            |path: &Path| path.file_name().is_some_and(|name| spec.ends_in_match_of(name));
+        for (path, _) in
+            self.strangers_in(&folder).into_iter().filter(|(path, _)| !is_matched(path))
+        {
+            let logs =
+                bases(&path).into_iter().filter(|base| base.surely && is_matched(&base.path));
+            self.surroundings.absent_logs.extend(logs.map(|base| (base.path, watch)));
+        }
+    }
+
     /// Looks beside every known name, for rotated names and for known files under new names.
     fn find_siblings(&mut self) -> Vec<Sighting> {
         let outright = self.watches.iter().enumerate().filter(|(_, watch)| !watch.spec.is_glob());
-        let outright: Vec<_> = outright
+        let mut outright: Vec<_> = outright
             .filter(|(_, watch)| !watch.spec.as_path().is_dir())
             .filter_map(|(index, watch)| {
                 Some((self.surroundings.resolve_folder(watch.spec.as_path())?, index))
             })
             .collect();
+        outright.append(&mut self.surroundings.awaited_targets);
         let logs = || {
             outright.iter().map(|(path, watch)| (path.as_path(), *watch)).chain(self.log_names())
         };
@@ -200,9 +231,13 @@ impl Tailer {
         let streams =
             streams.filter(move |stream| stream.copied || stream.record.gone_at.is_none_or(recent));
         let earlier = streams.filter_map(|stream| Some((&stream.record.names, stream.watch?)));
-        matched.chain(
-            earlier.flat_map(|(names, watch)| names.iter().map(move |name| (&**name, watch))),
-        )
+        matched
+            .chain(
+                self.surroundings.absent_logs.iter().map(|(name, &watch)| (name.as_path(), watch)),
+            )
+            .chain(
+                earlier.flat_map(|(names, watch)| names.iter().map(move |name| (&**name, watch))),
+            )
     }
 
     /// The regular files in `folder` that no PATH matches, with their inode numbers.
@@ -361,8 +396,15 @@ fn is_followed(file: &Tracked) -> bool {
     match file.state {
         State::Carrying(_) => true,
         State::New | State::Empty | State::Undecided => file.was_matched,
-        State::Waiting | State::Unreadable | State::Skipped => false,
+        State::Waiting(_) | State::Unreadable | State::Skipped => false,
     }
+}
+
+/// The name at the end of a chain of symlinks, with its folder resolved.
+fn missing_target(link: PathBuf) -> Option<PathBuf> {
+    let next = |link: &PathBuf| Some(link.with_file_name(link.read_link().ok()?));
+    let target = std::iter::successors(Some(link), next).take(MOST_LINKS).last()?;
+    Some(or_current(target.parent()?).canonicalize().ok()?.join(target.file_name()?))
 }
 
 fn stray_role(path: &Path) -> Role {

@@ -1,5 +1,6 @@
 //! Runs a [`Tailer`] on a thread of its own, by the real clock.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -68,7 +69,9 @@ impl Tailer {
         let handle = TailHandle { shared: shared.clone(), phase: phases };
         let run = move || {
             // A closed inlet means that the engine has stopped, and it says why.
-            _ = Runner::new(self, inlet, shared.clone()).run(&phase);
+            let run = AssertUnwindSafe(|| _ = Runner::new(self, inlet, shared.clone()).run(&phase));
+            // Going on without this thread would answer as if the files had nothing new.
+            catch_unwind(run).unwrap_or_else(|_| std::process::exit(1));
             *shared.requests.lock() = Requests { stop: true, ..Requests::default() };
         };
         std::thread::Builder::new()

@@ -40,8 +40,8 @@ pub(super) enum State {
     New,
     /// Its identification waits for something that will come soon.
     Undecided,
-    /// A copy of text that is counted elsewhere. Every scan asks again.
-    Waiting,
+    /// A copy of the generation with this key. Every scan asks again.
+    Waiting(u64),
     /// Every scan tries again.
     Unreadable,
     /// Nothing to identify it by, until it changes.
@@ -130,7 +130,7 @@ impl Tracked {
     }
 
     pub fn is_candidate(&self) -> bool {
-        matches!(self.state, State::New | State::Undecided | State::Waiting | State::Unreadable)
+        matches!(self.state, State::New | State::Undecided | State::Waiting(_) | State::Unreadable)
     }
 
     /// Whether it is still where the last scan saw it.

@@ -7,8 +7,9 @@ use crate::source::Stamp;
 use crate::source::paths::Inode;
 use crate::source::tail::fingerprint::Fingerprint;
 use crate::source::tail::kin::{Kinship, Relative};
+use crate::source::tail::rotation::unpacked_name;
 use crate::source::tail::sample::{Delay, Fit};
-use crate::source::tail::tracked::{Role, Version};
+use crate::source::tail::tracked::{Role, State, Version};
 use crate::source::tail::{Millis, Tailer};
 
 /// A write sets a file's time before its size, so a log must be steady for its time to be believed.
@@ -16,23 +17,24 @@ const STEADY: Millis = 200;
 const SECOND: i64 = 1_000_000_000;
 
 impl Tailer {
-    /// An archive beside the file that it is named after waits, with no need to decompress it.
-    pub(super) fn wait_beside_original(&mut self, inode: Inode, relatives: &[Relative]) -> bool {
-        let (file, sample) = (&self.files[&inode], self.sampled(inode));
-        let original = relatives.iter().find(|relative| {
-            let stream = &self.streams[&relative.key];
-            let Some(original) = stream.file.map(|inode| &self.files[&inode]) else { return false };
-            relative.kinship == Kinship::Packed
-                && original.role != Role::Leaving
-                && !is_later(original.version.modified, file.version.modified)
-                && sample.print.agrees(&stream.record.read)
-        });
-        original.inspect(|relative| self.wait_on(inode, relative.key)).is_some()
+    /// The state of the file that an archive is named after, unless that has been written since.
+    pub(super) fn state_of_original(&self, inode: Inode) -> Option<State> {
+        let file = &self.files[&inode];
+        let original = self.files.get(self.named.get(&unpacked_name(&file.path)?)?)?;
+        (!is_later(original.version.modified, file.version.modified)).then_some(original.state)
     }
 
     pub(super) fn wait_as_copy(&mut self, inode: Inode, relatives: &[Relative]) -> Answer {
-        if self.wait_beside_original(inode, relatives) {
-            return Ok(true);
+        match self.state_of_original(inode) {
+            Some(State::Undecided) => return Err(Delay::Doubt(STEADY)),
+            // Beside its original, an archive need not be decompressed.
+            Some(State::Carrying(key) | State::Waiting(key))
+                if self.sampled(inode).print.agrees(&self.streams[&key].record.read) =>
+            {
+                self.wait_on(inode, key);
+                return Ok(true);
+            }
+            _ => {}
         }
         for &relative in relatives {
             if self.is_copy(inode, relative)? && self.is_beyond_doubt(inode, relative)? {

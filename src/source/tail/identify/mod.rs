@@ -12,13 +12,13 @@ use super::fingerprint::Fingerprint;
 use super::kin::Index;
 use super::listing::FILE_CLOCK_LAG;
 use super::record::Form;
-use super::rotation::bases;
+use super::rotation::{bases, unpacked_name};
 use super::sample::Delay;
 use super::tracked::{Role, State};
 use super::unpack::Ending;
 use super::{Millis, Tailer};
 use crate::source::archive::Compression;
-use crate::source::paths::Inode;
+use crate::source::paths::{Inode, is_temporary};
 use crate::source::{Stamp, looks_binary};
 use crate::text::Problem;
 
@@ -52,6 +52,7 @@ impl Tailer {
         if candidates.is_empty() {
             return;
         }
+        candidates.iter().for_each(|&inode| self.file(inode).state = State::New);
         let mut round = Round { index: Index::new(&self.streams), promised: HashSet::new() };
         self.ask(&mut candidates, &mut round, Self::resume_same_file);
         self.ask(&mut candidates, &mut round, |tailer, inode, _| tailer.lacks_text(inode, fresh));
@@ -64,6 +65,7 @@ impl Tailer {
         for question in [
             Self::resume_same_archive as Question,
             Self::succeed_missing,
+            Self::settle_leaving,
             Self::replace_same_path,
             Self::settle,
         ] {
@@ -148,12 +150,16 @@ impl Tailer {
         let sample = self.sampled(inode);
         let (head, ending) = (&sample.print.head, sample.ending);
         let encoding = self.rules[&self.watches[self.files[&inode].watch].source].encoding;
-        let state = if head.is_empty() {
+        let undecidable = sample.compression.is_none() && Compression::may_follow(head);
+        let is_short_word = head.len() <= 3 && head.iter().all(u8::is_ascii_graphic);
+        let is_archive_start =
+            undecidable && (!is_short_word || unpacked_name(&self.files[&inode].path).is_some());
+        let state = if head.is_empty() || is_archive_start {
             State::Empty
         } else if looks_binary(head, encoding) {
             State::Skipped
         } else {
-            if sample.compression.is_none() && Compression::may_follow(head) {
+            if undecidable {
                 self.be_patient(inode)?;
             }
             return Ok(false);
@@ -177,6 +183,25 @@ impl Tailer {
         if age < patience { Err(Delay::Doubt(patience - age)) } else { Ok(()) }
     }
 
+    /// A deleted file that was never identified gets its generation before its replacement asks.
+    fn settle_leaving(&mut self, inode: Inode, round: &mut Round) -> Answer {
+        let file = &self.files[&inode];
+        if file.role != Role::Leaving {
+            return Ok(false);
+        }
+        if file.path.file_name().is_some_and(is_temporary) {
+            self.skip(inode);
+            return Ok(true);
+        }
+        self.settle(inode, round)
+    }
+
+    fn skip(&mut self, inode: Inode) {
+        let file = self.file(inode);
+        (file.state, file.sample) = (State::Skipped, None);
+        self.descriptors.close(inode);
+    }
+
     /// The last question, which every file that is left gets an answer to.
     fn settle(&mut self, inode: Inode, round: &mut Round) -> Answer {
         let relatives = round.index.relatives(&self.files[&inode], &self.streams);
@@ -190,8 +215,7 @@ impl Tailer {
         if file.was_matched || file.role == (Role::Sibling { surely: true }) {
             self.adopt(inode, round)?;
         } else {
-            self.file(inode).state = State::Skipped;
-            self.descriptors.close(inode);
+            self.skip(inode);
         }
         Ok(true)
     }
@@ -211,7 +235,7 @@ impl Tailer {
                 // A writer that does not append leaves a hole as long as all that it wrote before.
                 place.size = place.size.max(hole);
             }
-            stream.overwritten = stream.missing_since.is_some()
+            stream.overwritten = (stream.file.is_none() || stream.missing_since.is_some())
                 && place.form == Form::Plain
                 && size.saturating_sub(hole) >= (place.size / 2).max(1);
         }
@@ -227,6 +251,7 @@ impl Tailer {
             Fingerprint::beginning(print.start, print.head.clone())
         };
         let key = self.next_key;
+        tracing::debug!(generation = key, muted, "{}: new text", self.files[&inode].path.display());
         self.start_generation(inode, read, form, muted);
         round.index.add(key, &self.streams[&key]);
         Ok(())
@@ -239,7 +264,7 @@ impl Tailer {
     /// Leaves a file uncounted, as a copy of a generation.
     fn wait_on(&mut self, inode: Inode, key: u64) {
         let file = self.file(inode);
-        file.state = State::Waiting;
+        file.state = State::Waiting(key);
         let changed_at = file.changed_at;
         let stream = self.stream(key);
         (stream.copied, stream.active_at) = (true, stream.active_at.max(changed_at));

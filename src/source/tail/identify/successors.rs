@@ -5,7 +5,7 @@ use crate::source::paths::Inode;
 use crate::source::tail::Tailer;
 use crate::source::tail::fingerprint::Fingerprint;
 use crate::source::tail::kin::{Kinship, Relative};
-use crate::source::tail::record::Form;
+use crate::source::tail::record::{Form, Generation};
 use crate::source::tail::sample::{Delay, Fit};
 use crate::source::tail::tracked::{Role, Stream};
 use crate::source::tail::unpack::Ending;
@@ -62,11 +62,17 @@ impl Tailer {
 
     /// The copy or archive of a file that has just gone. Those that went earlier are tried last.
     pub(super) fn succeed_missing(&mut self, inode: Inode, round: &mut Round) -> Answer {
-        let mut relatives = round.index.relatives(&self.files[&inode], &self.streams);
-        if self.wait_beside_original(inode, &relatives) {
-            return Ok(true);
+        if self.state_of_original(inode).is_some() {
+            return Ok(false);
         }
-        relatives.retain(|relative| self.streams[&relative.key].record.gone_at.is_none());
+        let mut relatives = round.index.relatives(&self.files[&inode], &self.streams);
+        let packed = self.sampled(inode).compression.is_some();
+        relatives.retain(|relative| {
+            let Generation { place, gone_at, .. } = &self.streams[&relative.key].record;
+            // If the log was replaced, not truncated, this may be a copy of the replacement.
+            let replaced = place.identity.is_some() && self.named.contains_key(&*place.path);
+            gone_at.is_none() && (packed || !replaced)
+        });
         self.succeed(inode, &relatives, round)
     }
 
@@ -191,6 +197,8 @@ impl Tailer {
             && !stream.is_archive()
             && print.end < record.place.size;
         let head_length = print.head.len();
+        let (to, from) = (self.files[&inode].path.display(), record.place.path.display());
+        tracing::debug!(generation = key, "{to}: continues {from}");
         if short {
             self.report_on(key, Problem::LostBytes);
         }
