@@ -1,0 +1,12 @@
+//! The tailer on real files, stepped by hand under virtual time.
+
+mod archives;
+mod discovery;
+mod disk;
+mod model;
+mod paths;
+mod rig;
+mod rotation;
+mod sinks;
+mod stamps;
+mod thread;
