@@ -127,7 +127,10 @@ fn of_process(service: &Service) -> Vec<MetricFamily> {
         ],
         1.0,
     );
-    [connections, files, build].map(|family| family.0).into()
+    let mut windows = Family::gauge("wordtide_window_info", "Always 1, for each ranked window.");
+    let labels = service.ledger().coverage.windows.iter().map(|known| known.0.label());
+    labels.chain(["total".into()]).for_each(|label| windows.add(&[("window", &label)], 1.0));
+    [connections, files, windows, build].map(|family| family.0).into()
 }
 
 /// A ranking that cannot be had, for want of a baseline or of the disk, has no series.

@@ -4,5 +4,6 @@ mod api;
 mod event_time;
 mod formats;
 mod harness;
+mod prometheus;
 mod security;
 mod sockets;

@@ -1,0 +1,11 @@
+# Goes in /etc/grafana/provisioning/datasources/, unless Grafana already knows your Prometheus.
+apiVersion: 1
+datasources:
+  - name: Prometheus (wordtide)
+    uid: wordtide-prometheus
+    type: prometheus
+    access: proxy
+    url: http://127.0.0.1:9090
+    jsonData:
+      # The scrape interval, from which Grafana works out $__rate_interval.
+      timeInterval: 10s

@@ -1,0 +1,82 @@
+# promtool test rules dashboards/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 30s
+
+tests:
+  - name: down, but not for one missed scrape or another job
+    interval: 1m
+    input_series:
+      - {series: 'up{job="wordtide", instance="a"}', values: 1 0 0 0 0}
+      - {series: 'up{job="wordtide", instance="b"}', values: 1 1 1 1 0}
+      - {series: 'up{job="other", instance="c"}', values: 0x4}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: WordtideDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: wordtide, instance: a}
+            exp_annotations: {summary: wordtide at a cannot be scraped}
+
+  - name: behind, but not while catching up or by a little
+    interval: 1m
+    input_series:
+      - {series: 'wordtide_lag_bytes{source="growing"}', values: 104857600+10485760x10}
+      - {series: 'wordtide_lag_bytes{source="backlog"}', values: 9000000000-100000000x10}
+      - {series: 'wordtide_lag_bytes{source="small"}', values: 0+1000x10}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: WordtideFallingBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, source: growing}
+            exp_annotations: {summary: "Source growing is 200MiB behind, and not catching up"}
+
+  - name: new input problems, but not old ones
+    interval: 1m
+    input_series:
+      - {series: 'wordtide_input_problems_total{source="app", reason="undecodable"}', values: 0x10 3x5}
+      - {series: 'wordtide_input_problems_total{source="app", reason="binary"}', values: 0 1x15}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: WordtideInputProblems
+        exp_alerts:
+          - exp_labels: {severity: warning, source: app, reason: undecodable}
+            exp_annotations: {summary: "Source app has input problems (undecodable); see the daemon's log"}
+
+  - name: commits that keep failing, but not a single one
+    interval: 10s
+    input_series:
+      - {series: 'wordtide_checkpoint_failures_total{instance="a"}', values: 0+12x30}
+      - {series: 'wordtide_checkpoint_failures_total{instance="b"}', values: 0x10 1x20}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: WordtideCommitsFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "wordtide at a cannot write its state, and has paused reading"}
+
+  - name: a watched word over all sources, but not a rare one across a restart
+    interval: 1m
+    input_series:
+      - {series: 'wordtide_watched_total{source="app", word="error"}', values: 0+60x10}
+      - {series: 'wordtide_watched_total{source="web", word="error"}', values: 0+60x10}
+      - {series: 'wordtide_watched_total{source="app", word="timeout"}', values: 90000+1x6 0+1x3}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: WordtideWatchedWord
+        exp_alerts:
+          - exp_labels: {severity: warning, word: error}
+            exp_annotations: {summary: error is said 2 times a second}
+
+  - name: a word that trends in a single scrape, for five minutes
+    interval: 1m
+    input_series:
+      - {series: 'wordtide_trending_score{word="refused"}', values: _ 450 stale}
+      - {series: 'wordtide_trending_score{word="cart"}', values: _ 25 stale}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: WordtideWordTrending
+        exp_alerts:
+          - exp_labels: {severity: info, word: refused}
+            exp_annotations: {summary: refused is trending}
+      - eval_time: 7m
+        alertname: WordtideWordTrending
+        exp_alerts: []

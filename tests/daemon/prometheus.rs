@@ -1,0 +1,151 @@
+//! `/metrics`, and the files in `dashboards/` against a real Prometheus.
+
+use std::net::TcpListener;
+use std::process::{Child, Stdio};
+
+use serde_json::Value;
+
+use crate::harness::{Daemon, Sandbox, exchange, finish, wait_until};
+
+const DASHBOARDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dashboards");
+/// One token each, for the whitespace tokenizer.
+const AWKWARD: [&str; 9] =
+    ["a\"b", "c\\", "\\n", "}", "x=\"y\",z", "#", "\u{1b}[2J", "తెలుగు", "\u{202e}\u{fffd}"];
+
+struct Prometheus {
+    address: String,
+    child: Child,
+}
+
+impl Prometheus {
+    /// With the shipped configuration, but for the target and a quicker pace.
+    fn scraping(sandbox: &Sandbox, daemon: &Daemon) -> Self {
+        let shipped =
+            |name| std::fs::read_to_string(format!("{DASHBOARDS}/prometheus/{name}")).unwrap();
+        let config = shipped("prometheus.yml").replace("127.0.0.1:7772", &daemon.http);
+        sandbox.append("prometheus.yml", config.replace("10s", "1s"));
+        sandbox.append("alerts.yml", shipped("alerts.yml"));
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let flags = ["--config.file", "prometheus.yml", "--storage.tsdb.path", "tsdb"];
+        let mut command = sandbox.program("prometheus", &flags);
+        command.args(["--web.listen-address", &address]).stderr(Stdio::null());
+        let prometheus = Self { child: command.spawn().unwrap(), address };
+        wait_until("Prometheus listens", || {
+            std::net::TcpStream::connect(&prometheus.address).is_ok()
+        });
+        prometheus
+    }
+
+    /// The series with a finite value. There are none while it starts.
+    fn query(&self, expression: &str) -> Vec<Value> {
+        let encoded: String = expression.bytes().map(|byte| format!("%{byte:02x}")).collect();
+        let mut stream = crate::harness::connect(&self.address);
+        let request = format!("GET /api/v1/query?query={encoded} HTTP/1.0\r\n\r\n");
+        std::io::Write::write_all(&mut stream, request.as_bytes()).unwrap();
+        let answer = std::io::read_to_string(stream).unwrap();
+        assert!(!answer.contains("bad_data"), "{expression}: {answer}");
+        let body = answer.split_once("\r\n\r\n").unwrap().1;
+        let body: Value = serde_json::from_str(body).unwrap_or_default();
+        let mut found = body["data"]["result"].as_array().cloned().unwrap_or_default();
+        found.retain(|it| it["value"][1].as_str().unwrap().parse::<f64>().unwrap().is_finite());
+        found
+    }
+
+    fn label_values(&self, selector: &str, label: &str) -> Vec<String> {
+        let found = self.query(selector);
+        let mut values: Vec<String> =
+            found.iter().map(|series| series["metric"][label].as_str().unwrap().into()).collect();
+        values.sort();
+        values
+    }
+}
+
+impl Drop for Prometheus {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+#[test]
+fn the_number_of_series_does_not_grow_with_the_vocabulary() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--tokenizer", "whitespace", "--window", "1h"]);
+    let series = [0..20, 20..5000].map(|words| {
+        daemon.send(words.map(|number| format!("word{number}\n")).collect::<String>());
+        daemon.commit();
+        daemon.get("/metrics").1.lines().filter(|line| !line.starts_with('#')).count()
+    });
+    assert_eq!(series[0], series[1]);
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn the_configuration_and_the_alert_rules_pass_promtool() {
+    let sandbox = Sandbox::new();
+    for (check, file) in [(["check", "config"], "prometheus"), (["test", "rules"], "alerts.test")] {
+        let file = format!("{DASHBOARDS}/prometheus/{file}.yml");
+        finish(sandbox.program("promtool", &check).arg(file), b"").ok();
+    }
+}
+
+#[test]
+#[ignore = "needs prometheus and promtool"]
+fn any_word_survives_as_a_label_value() {
+    let (sandbox, long) = (Sandbox::new(), "w".repeat(4096));
+    let mut words = [&AWKWARD[..], &[&long]].concat();
+    words.sort_unstable();
+    let watches = words.iter().flat_map(|word| ["--watch", word]);
+    let daemon = sandbox
+        .serve(&["--tokenizer", "whitespace"].into_iter().chain(watches).collect::<Vec<_>>());
+    daemon.send(words.join(" "));
+    daemon.commit();
+    let metrics = daemon.get("/metrics").1;
+    finish(&mut sandbox.program("promtool", &["check", "metrics"]), metrics.as_bytes()).ok();
+    let prometheus = Prometheus::scraping(&sandbox, &daemon);
+    wait_until("it has scraped", || !prometheus.query("up == 1").is_empty());
+    for selector in [r#"wordtide_top_words{window="total"}"#, "wordtide_watched_total == 1"] {
+        assert_eq!(prometheus.label_values(selector, "word"), words);
+    }
+}
+
+#[test]
+#[ignore = "needs prometheus"]
+fn every_variable_and_panel_of_the_dashboard_has_data() {
+    let dashboard = std::fs::read_to_string(format!("{DASHBOARDS}/wordtide.json")).unwrap();
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--window", "2s", "--window", "1m", "--watch", "error"]);
+    let prometheus = Prometheus::scraping(&sandbox, &daemon);
+    let dashboard = dashboard.replace("$instance", &daemon.http).replace("$window", "1m");
+    let dashboard: Value =
+        serde_json::from_str(&dashboard.replace("$__rate_interval", "10s")).unwrap();
+    let panels = dashboard["panels"].as_array().unwrap();
+    let targets = panels.iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+    let mut waiting: Vec<_> = targets.map(|target| target["expr"].as_str().unwrap()).collect();
+    assert!(waiting.len() >= panels.len() && !panels.is_empty());
+
+    let mut rng = fastrand::Rng::with_seed(1);
+    wait_until("every query has returned data", || {
+        let burst: String = (0..8).map(|_| rng.char('g'..='z')).collect();
+        let lines = format!("error 503 {burst}\n").repeat(50);
+        exchange(&daemon.listen, [lines.as_bytes(), b"not \xff text\n"].concat());
+        daemon.count("error");
+        waiting.retain(|expression| prometheus.query(expression).is_empty());
+        waiting.first().inspect(|expression| println!("no data yet: {expression}")).is_none()
+    });
+    let options = |index: usize| {
+        let query = dashboard["templating"]["list"][index]["query"].as_str().unwrap();
+        let arguments = query.strip_prefix("label_values(").unwrap().trim_end_matches(')');
+        let (selector, label) = arguments.rsplit_once(", ").unwrap();
+        prometheus.label_values(selector, label)
+    };
+    assert_eq!(options(1), std::slice::from_ref(&daemon.http));
+    assert_eq!(options(2), ["1m", "2s", "total"]);
+}
+
+#[test]
+#[ignore = "needs Node.js and the packages of tests/web"]
+fn the_dashboard_fits_grafana_s_schema() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/grafana.test.js");
+    finish(&mut Sandbox::new().program("node", &[script]), b"").ok();
+}

@@ -1,0 +1,9 @@
+// Run from the top of the checkout: eslint --config tests/web/eslint.config.js src tests/web
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  { files: ["src/**"], languageOptions: { globals: globals.browser } },
+  { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+];
