@@ -59,6 +59,16 @@ pub async fn data(
     Ok(next.run(request).await)
 }
 
+/// For the page's own files. They hold no counts, and any site may link to them.
+pub async fn page(
+    State(service): State<Arc<Service>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Denial> {
+    check_host(&service.access, request.headers())?;
+    Ok(next.run(request).await)
+}
+
 /// A stranger's name can be pointed at loopback, which would make this daemon that stranger's own
 /// site. With a token that gains nothing, so any name will do.
 fn check_host(access: &Access, headers: &HeaderMap) -> Result<(), Denial> {

@@ -19,7 +19,7 @@ use super::ingest::{self, Ingest};
 use super::limits::{Place, REQUEST_TIME, TRANSFER_TIME};
 use super::listen::{accept_tcp, secure};
 use super::metrics::Metrics;
-use super::{Service, api, guard};
+use super::{Service, api, guard, page};
 
 const MOST_BUFFERED_BYTES: usize = 64 << 10;
 /// Every answer may hold users' text. Only the page's own files may run, and no site may embed one.
@@ -83,6 +83,7 @@ fn routes(service: &Arc<Service>) -> Router {
         .route("/api/v1/{question}", get(api::ask))
         .route_layer(from_fn_with_state(service.clone(), guard::data));
     Router::new()
+        .merge(page::routes().route_layer(from_fn_with_state(service.clone(), guard::page)))
         .merge(data)
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))

@@ -9,6 +9,7 @@ mod ingest;
 mod limits;
 mod listen;
 mod metrics;
+mod page;
 pub mod parse;
 mod reply;
 mod service;

@@ -4,6 +4,7 @@ mod api;
 mod event_time;
 mod formats;
 mod harness;
+mod page;
 mod prometheus;
 mod security;
 mod sockets;
