@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::client::{Asking, Client};
 use super::output::{Cell, Output, OutputOption};
 use super::{Failure, log};
+use crate::counters::BOARD_ROWS;
 use crate::engine::{Ledger, clock};
 use crate::query::{self, DEFAULT_ROWS, Kinds, Stats, WordReport, parse_rows};
 use crate::rank::{Row, by_row};
@@ -26,9 +27,12 @@ pub struct Common {
 
 #[derive(Args, Debug)]
 pub struct Top {
-    /// How many words
-    #[arg(default_value_t = DEFAULT_ROWS, value_parser = parse_rows)]
-    n: usize,
+    /// How many words [default: 10, or with --follow as many as fit]
+    #[arg(value_parser = parse_rows)]
+    n: Option<usize>,
+    /// Stay open as a live view, with trends and throughput
+    #[arg(long, short)]
+    follow: bool,
     #[command(flatten)]
     common: Common,
 }
@@ -62,7 +66,11 @@ pub struct Export {
 
 impl Top {
     pub fn run(self) -> Result<(), Failure> {
-        self.common.list(|client| client.listing(&["TOP", &self.n.to_string()]))
+        if self.follow {
+            return super::follow::run(&self.common.asking, self.n.unwrap_or(BOARD_ROWS));
+        }
+        let n = self.n.unwrap_or(DEFAULT_ROWS).to_string();
+        self.common.list(|client| client.listing(&["TOP", &n]))
     }
 }
 

@@ -6,18 +6,21 @@ mod client;
 mod count;
 mod event;
 mod failure;
+mod follow;
 mod link;
 mod log;
+mod manual;
 mod output;
 mod reset;
 mod serve;
+mod supervisor;
 mod tokenize;
 mod trending;
 
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::Failure;
 
@@ -55,6 +58,10 @@ enum Command {
     Check(ServeOptions),
     /// Clear a stopped daemon's state
     Reset(reset::Reset),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Print the manual page, or write all pages to a folder
+    Man(manual::Man),
 }
 
 /// Runs the command in the process's arguments.
@@ -85,6 +92,8 @@ impl Command {
             Self::Tokenize(command) => command.run(),
             Self::Check(options) => check::run(options),
             Self::Reset(command) => command.run(),
+            Self::Completions(command) => command.run(Cli::command()),
+            Self::Man(command) => command.run(Cli::command()),
         }
     }
 }

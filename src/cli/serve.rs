@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Failure, log};
+use super::{Failure, log, supervisor};
 use crate::config::{DEFAULT_QUERY, LogFormat, ServeOptions, Settings};
 use crate::counters::Slice;
 use crate::daemon::{Daemon, DaemonError};
@@ -43,11 +44,14 @@ async fn serve(settings: &Settings) -> Result<(), DaemonError> {
         banner(settings, &daemon).iter().map(|line| format!("{}\n", printable(line))).collect();
     // With nobody to read it, the daemon still has its work.
     let _ = io::stdout().write_all(banner.as_bytes());
+    supervisor::notify(&[NotifyState::Ready]);
     tokio::select! {
+        never = supervisor::feed_watchdog(&daemon.service) => match never {},
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
         _ = hang_up.recv() => {}
     }
+    supervisor::notify(&[NotifyState::Stopping]);
     daemon.stop().await?;
     tracing::info!("stopped; all that was received is on disk");
     Ok(())

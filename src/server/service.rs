@@ -107,6 +107,11 @@ impl Service {
         .await
     }
 
+    /// Waits until a batch has been cut, merged and committed, without hurrying any reader.
+    pub async fn round_trip(&self) -> Result<(), CommitError> {
+        self.unless_failing(self.inlet.commit()).await
+    }
+
     /// Waits for something that needs the engine, but not while the store fails and it is paused.
     pub async fn unless_failing(
         &self,

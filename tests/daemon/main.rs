@@ -2,9 +2,11 @@
 
 mod api;
 mod event_time;
+mod follow;
 mod formats;
 mod harness;
 mod page;
 mod prometheus;
 mod security;
+mod service;
 mod sockets;

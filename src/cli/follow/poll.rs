@@ -1,0 +1,124 @@
+//! Asks the daemon for what the view shows, again and again.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+
+use crate::cli::client::Client;
+use crate::cli::link::Target;
+use crate::cli::{Failure, trending};
+use crate::query::{Amounts, Scope, Stats};
+use crate::rank::Row;
+use crate::trend::{Trend, group};
+
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+/// It rests this many times as long as the daemon took, so a large vocabulary is polled less often.
+const REST: u32 = 19;
+const TRENDING_ROWS: usize = 10;
+const RATES_KEPT: usize = 400;
+
+#[derive(Clone, PartialEq)]
+pub struct View {
+    pub scope: Scope,
+    pub search: String,
+    pub rows: usize,
+}
+
+pub struct Snapshot {
+    /// Of all sources and all time.
+    pub stats: Stats,
+    /// Of the chosen source.
+    pub amounts: Amounts,
+    pub lag_bytes: u64,
+    /// Lines and bytes a second between polls, the latest first.
+    pub rates: VecDeque<[f64; 2]>,
+    pub top: Result<Vec<Row>, String>,
+    pub trending: Result<Vec<Vec<Trend>>, String>,
+}
+
+/// Turns running totals into rates.
+#[derive(Default)]
+pub struct Meter {
+    last: Option<(Instant, Amounts)>,
+    rates: VecDeque<[f64; 2]>,
+}
+
+impl Meter {
+    fn read(&mut self, amounts: Amounts) {
+        if let Some((then, before)) = self.last {
+            if then.elapsed() < SHORTEST_PAUSE / 2 {
+                return;
+            }
+            let rate =
+                |now: u64, before| now.saturating_sub(before) as f64 / then.elapsed().as_secs_f64();
+            self.rates
+                .push_front([rate(amounts.lines, before.lines), rate(amounts.bytes, before.bytes)]);
+            self.rates.truncate(RATES_KEPT);
+        }
+        self.last = Some((Instant::now(), amounts));
+    }
+}
+
+/// Polls until nobody can send it another view.
+pub fn keep_polling(
+    target: &Target,
+    mut view: View,
+    views: &Receiver<View>,
+    tell: impl Fn(Result<Box<Snapshot>, String>),
+) {
+    let (mut kept, mut meter, mut took) = (None, Meter::default(), Duration::ZERO);
+    loop {
+        let started = Instant::now();
+        let client = kept.take().map_or_else(|| Client::open(target, view.scope.clone()), Ok);
+        let news = client.and_then(|mut client| {
+            snapshot(&mut client, &view, &mut meter).inspect(|_| kept = Some(client))
+        });
+        // One slow poll has more likely waited than worked, and a failed one cost nothing.
+        let last = std::mem::replace(
+            &mut took,
+            kept.as_ref().map_or(Duration::ZERO, |_| started.elapsed()),
+        );
+        tell(news.map_err(|failure| failure.to_string()));
+        match views.recv_timeout((took.min(last) * REST).max(SHORTEST_PAUSE)) {
+            Ok(next) => {
+                let next = views.try_iter().last().unwrap_or(next);
+                if next.scope.source != view.scope.source {
+                    meter = Meter::default();
+                }
+                view = next;
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
+
+pub fn snapshot(
+    client: &mut Client,
+    view: &View,
+    meter: &mut Meter,
+) -> Result<Box<Snapshot>, Failure> {
+    client.scope = view.scope.clone();
+    let rows = view.rows.to_string();
+    let top = match view.search.as_str() {
+        "" => client.listing(&["TOP", &rows]),
+        glob if glob.contains(['*', '?', '[']) => client.listing(&["FIND", glob, &rows]),
+        part => client.listing(&["FIND", &format!("*{}*", part.replace('\\', "\\\\")), &rows]),
+    };
+    let trending = trending::fetch(client, TRENDING_ROWS).map(group);
+    // Last, so that a connection lost above fails the whole snapshot.
+    let stats: Stats = client.call(&["STATS"])?;
+    let source = view.scope.source.as_ref().and_then(|name| stats.sources.get(name));
+    let (amounts, lag_bytes) = source
+        .map_or((stats.amounts, stats.lag_bytes), |source| (source.amounts, source.lag_bytes));
+    meter.read(amounts);
+    Ok(Box::new(Snapshot {
+        stats,
+        amounts,
+        lag_bytes,
+        rates: meter.rates.clone(),
+        top: top.map_err(|failure| failure.to_string()),
+        trending: trending.map_err(|failure| failure.to_string()),
+    }))
+}
