@@ -51,6 +51,8 @@ pub struct Counters {
     pub held: Held,
     /// Rises whenever an answer may have changed.
     pub version: u64,
+    /// How often all stamps have been moved to follow a clock that was set back.
+    pub steps_back: u64,
     words: Filter,
     boards: Vec<Board>,
     challengers: Vec<Vec<Word>>,
@@ -69,6 +71,7 @@ impl Counters {
             cache: Cache::new(windows, allowance.cache_bytes),
             held: Held::default(),
             version: 0,
+            steps_back: 0,
             words: Filter::words(lexicon),
             boards: vec![Board::default(); windows + 1],
             challengers: vec![Vec::new(); windows + 1],
@@ -214,6 +217,7 @@ impl Counters {
     fn shift_back(&mut self, seconds: i64) {
         if seconds > 0 {
             self.timeline.now -= seconds;
+            self.steps_back += 1;
             self.retries.fill(None);
             for label in
                 self.panes.iter_mut().map(|pane| &mut pane.label).chain(self.held.labels_mut())

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::feed::Feed;
 use super::{Ledger, Receipts};
 use crate::counters::{Pane, Timeline};
 use crate::store::{
@@ -25,6 +26,7 @@ pub(super) struct Archivist {
     /// Runs that no pane has. Their blocks go once no query reads them either.
     dead: Vec<Arc<Run>>,
     compaction: Option<Compaction>,
+    pub feed: Option<Feed>,
 }
 
 /// A large merge under way. Its run is in no manifest until it is complete.
@@ -44,7 +46,8 @@ struct Fold {
 
 impl Archivist {
     pub fn new(orphans: Vec<u64>) -> Self {
-        Self { dead: orphans.into_iter().map(|id| Run::stored(id, 0)).collect(), compaction: None }
+        let dead = orphans.into_iter().map(|id| Run::stored(id, 0)).collect();
+        Self { dead, compaction: None, feed: None }
     }
 
     /// A failed write may have lost the steps so far, or may have left blocks behind.
@@ -93,7 +96,8 @@ impl Ledger {
                 std::mem::take(&mut *self.receipts.lock()),
             )
         };
-        let news = always || receipts.has_news() || panes.iter().any(|pane| !pane.stored);
+        let added: Vec<_> = panes.iter().filter(|pane| !pane.stored).cloned().collect();
+        let news = always || receipts.has_news() || !added.is_empty();
         if news && let Err(error) = self.write(archivist, panes, &timeline, &receipts) {
             archivist.abandon_compaction();
             let mut later = self.receipts.lock();
@@ -101,6 +105,9 @@ impl Ledger {
             receipts.waiters.retain(|waiter| !waiter.is_closed());
             *later = receipts;
             return Err(error);
+        }
+        if let Some(feed) = archivist.feed.as_mut().filter(|_| !added.is_empty()) {
+            feed.add(added, self.plan.budget.uncommitted);
         }
         for waiter in receipts.waiters {
             let _ = waiter.send(());

@@ -1,5 +1,7 @@
 //! Reconciles what the state has counted so far with what is to be counted from now on.
 
+use std::hash::{BuildHasher, RandomState};
+
 use super::Plan;
 use crate::store::{Coverage, Listed};
 use crate::token::Kind;
@@ -8,7 +10,7 @@ use crate::window::Window;
 /// The coverage of a state made at `now`.
 pub fn fresh(plan: &Plan, now: i64) -> Coverage {
     let empty = Coverage { tokenizer: plan.lexicon.tokenizer, created: now, ..Coverage::default() };
-    updated(&empty, plan, &[], now)
+    Coverage { identity: RandomState::new().hash_one(now), ..updated(&empty, plan, &[], now) }
 }
 
 /// The coverage from `now` on. What was not counted before is noted as counted since `now`.

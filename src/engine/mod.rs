@@ -3,6 +3,7 @@
 mod archive;
 mod batch;
 mod coverage;
+mod feed;
 mod ledger;
 mod pipeline;
 mod plan;
@@ -16,6 +17,7 @@ use prometheus::{Histogram, HistogramOpts, IntCounter};
 use tokio::sync::{oneshot, watch};
 
 pub use batch::{Batch, Part, Receipts};
+pub use feed::Committed;
 pub use ledger::{Activity, Ledger, Published, Resumed};
 pub use plan::{Budget, Plan, Profile};
 pub use worker::Worker;

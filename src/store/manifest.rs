@@ -77,4 +77,6 @@ pub struct Coverage {
     pub words_since: BTreeMap<String, i64>,
     pub watched: Vec<String>,
     pub stopwords: BTreeSet<Vec<u8>>,
+    /// Drawn when the state is made. It tells a fleet one node's counts from another's.
+    pub identity: u64,
 }
