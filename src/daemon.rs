@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
+use crate::cluster::{Cluster, Publisher};
 use crate::config::{QueryAddress, Settings};
 use crate::engine::{Engine, Ledger, clock, exit_on_panic};
 use crate::server::{BindError, Limits, QueryListener, Service, bind_tcp, http};
@@ -44,6 +45,7 @@ pub struct Daemon {
     /// The time of the last commit before this start.
     pub resumed_from: Option<i64>,
     engine: Engine,
+    publisher: Option<Publisher>,
     tail: TailHandle,
     sockets: Arc<Sockets>,
     servers: JoinSet<()>,
@@ -103,11 +105,23 @@ impl Daemon {
             settings.access.ingest.clone(),
         );
         let access = settings.access.clone();
-        let service =
-            Service::new(ledger.clone(), &engine, tail.clone(), sockets.clone(), limits, access);
+        let cluster = settings.cluster.clone().map(|target| Cluster::new(target, ledger.clone()));
+        let service = Service::new(
+            ledger.clone(),
+            cluster,
+            &engine,
+            tail.clone(),
+            sockets.clone(),
+            limits,
+            access,
+        );
         tail.first_scan().await;
         // A disk that is full from the start is waited out like one that fills later.
         let _ = service.unless_failing(engine.inlet.commit()).await;
+        let publisher = service.cluster.clone().map(|cluster| {
+            let service = service.clone();
+            Publisher::start(cluster, Box::new(move || service.executor.sources()))
+        });
 
         for (source, listener) in listeners {
             sockets.listen(listener, id(&source.profile.name), source.profile.rules.clone());
@@ -130,6 +144,7 @@ impl Daemon {
             service,
             resumed_from: resumed.last_commit,
             engine,
+            publisher: publisher.transpose()?,
             tail,
             sockets,
             servers,
@@ -145,6 +160,10 @@ impl Daemon {
         };
         // Readers cannot drain while the disk fails. The last commit then says so.
         let _ = self.service.unless_failing(drained).await;
-        Ok(tokio::task::block_in_place(|| self.engine.stop())?)
+        tokio::task::block_in_place(|| {
+            let committed = self.engine.stop();
+            self.publisher.into_iter().for_each(Publisher::stop);
+            Ok(committed?)
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Exact word counts over live logs and sockets. `docs/architecture.md` walks through the modules.
 
 pub mod cli;
+pub mod cluster;
 pub mod config;
 pub mod counters;
 pub mod daemon;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::time::{MONTHS, WEEKDAYS};
 
 /// A word must occur this often in the window.
-const LEAST_COUNT: u64 = 5;
+pub const LEAST_COUNT: u64 = 5;
 /// Its share must rise by this factor: in a large sample even a trivial rise is significant.
 const LEAST_RISE: f64 = 1.5;
 /// The most that chance alone may put up a word from among those of similar frequency.

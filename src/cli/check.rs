@@ -36,6 +36,7 @@ pub fn run(options: ServeOptions) -> Result<(), Failure> {
     ];
     lines.extend(access(&settings.access));
     lines.extend(plan.lexicon.watched.iter().map(|word| setting("watch", word)));
+    lines.extend(settings.cluster.iter().map(|target| setting("cluster", target)));
     let mut taken = HashSet::new();
     for source in &settings.sources {
         lines.extend(["".into(), format!("source {}", source.profile.name)]);

@@ -31,6 +31,9 @@ pub struct Asking {
     /// The kind of token to list
     #[arg(long, default_value = "word")]
     pub kind: Kinds,
+    /// The whole fleet, not this daemon alone
+    #[arg(long)]
+    pub cluster: bool,
     /// A file with the daemon's token
     #[arg(long, env = "WORDTIDE_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
@@ -46,7 +49,7 @@ impl Asking {
     pub fn scope(&self) -> Result<Scope, ConfigError> {
         let window = self.window.as_deref().map(parse_seconds).transpose();
         let window = window.map_err(|error| ConfigError::new("--window", error))?;
-        Ok(Scope { window, source: self.source.clone(), kind: self.kind })
+        Ok(Scope { window, source: self.source.clone(), kind: self.kind, cluster: self.cluster })
     }
 
     pub fn connect(&self) -> Result<Client, Failure> {
@@ -93,13 +96,14 @@ impl Client {
 
     /// Sends a command with the scope after it, and reads the answer as JSON would be read.
     pub fn ask<T: DeserializeOwned>(&mut self, words: &[&str]) -> Result<T, Failure> {
-        let Scope { window, source, kind } = self.scope.clone();
+        let Scope { window, source, kind, cluster } = self.scope.clone();
         let scope =
             [("WINDOW", window.map(label)), ("SOURCE", source), ("KIND", Some(kind.to_string()))];
         let scope: Vec<_> = scope
             .iter()
             .filter_map(|(keyword, value)| Some([*keyword, value.as_deref()?]))
             .flatten()
+            .chain(cluster.then_some("CLUSTER"))
             .collect();
         self.call(&[words, &scope].concat())
     }

@@ -7,6 +7,7 @@ mod count;
 mod event;
 mod failure;
 mod follow;
+mod forget;
 mod link;
 mod log;
 mod manual;
@@ -58,6 +59,8 @@ enum Command {
     Check(ServeOptions),
     /// Clear a stopped daemon's state
     Reset(reset::Reset),
+    /// Take a node and its counts out of a fleet
+    Forget(forget::Forget),
     /// Print a shell's completion script
     Completions(manual::Completions),
     /// Print the manual page, or write all pages to a folder
@@ -92,6 +95,7 @@ impl Command {
             Self::Tokenize(command) => command.run(),
             Self::Check(options) => check::run(options),
             Self::Reset(command) => command.run(),
+            Self::Forget(command) => command.run(),
             Self::Completions(command) => command.run(Cli::command()),
             Self::Man(command) => command.run(Cli::command()),
         }

@@ -95,6 +95,7 @@ fn banner(settings: &Settings, daemon: &Daemon) -> Vec<String> {
         "windows",
         settings.plan.windows.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "),
     );
+    settings.cluster.iter().for_each(|target| add("cluster", target.to_string()));
     let state = settings.plan.state.display();
     match daemon.resumed_from {
         Some(time) => add("state", format!("{state} (resumed from {})", rfc3339(time))),

@@ -84,8 +84,10 @@ impl Trending {
     }
 
     fn read_logs(&self, rows: usize, paths: &[PathBuf]) -> Result<(), Failure> {
-        let Asking { window, kind, source: None, .. } = &self.asking else {
-            return Err(Failure::Usage("--source names a daemon's source, not a PATH".into()));
+        let Asking { window, kind, source: None, cluster: false, .. } = &self.asking else {
+            return Err(Failure::Usage(
+                "--source and --cluster are about a daemon, not a PATH".into(),
+            ));
         };
         let window = Window::parse_tumbling(window.as_deref().unwrap_or(WINDOW_OF_LOGS));
         let window = window.map_err(|error| ConfigError::new("--window", error))?;

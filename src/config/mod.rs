@@ -2,6 +2,7 @@
 
 mod access;
 mod address;
+mod cluster;
 mod file;
 mod options;
 mod settings;

@@ -73,6 +73,16 @@ pub struct ServeOptions {
     #[arg(long, env = "WORDTIDE_WINDOW", value_name = "LENGTH[/SLIDE]", value_delimiter = ',')]
     #[serde(deserialize_with = "one_or_many")]
     pub window: Vec<String>,
+    /// Share counts through this Valkey or Redis: redis[s]://[USER:PASSWORD@]HOST[:PORT] (repeatable)
+    #[arg(long, env = "WORDTIDE_CLUSTER", value_name = "URL", hide_env_values = true)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub cluster: Vec<String>,
+    /// The start of the fleet's keys, so that fleets can share a server [default: wordtide]
+    #[arg(long, env = "WORDTIDE_CLUSTER_PREFIX", value_name = "NAME")]
+    pub cluster_prefix: Option<String>,
+    /// This daemon's name in the fleet [default: the host name]
+    #[arg(long, env = "WORDTIDE_NODE", value_name = "NAME")]
+    pub node: Option<String>,
     /// The micro-batch interval [default: 100ms]
     #[arg(long, env = "WORDTIDE_BATCH", value_name = "DURATION")]
     pub batch: Option<String>,
@@ -177,6 +187,7 @@ impl ServeOptions {
             values: [log_format, token_file, tls_cert, tls_key],
             lists: [allow, http_host, tls_on]
         );
+        fill!(self, other, values: [cluster_prefix, node], lists: [cluster]);
         self.text = self.text.or(other.text);
         self
     }

@@ -9,6 +9,7 @@ use super::{
     Access, ConfigError, DEFAULT_STATE, QueryAddress, ServeOptions, SourceOptions, TextOptions,
     file, workers,
 };
+use crate::cluster::Target;
 use crate::engine::{Budget, Plan, Profile};
 use crate::source::paths::PathSpec;
 use crate::token::{Lexicon, one_token};
@@ -38,6 +39,7 @@ pub struct Source {
 #[derive(Clone)]
 pub struct Settings {
     pub plan: Plan,
+    pub cluster: Option<Target>,
     /// A file that two of them match is counted under the first.
     pub sources: Vec<Source>,
     pub query: Option<QueryAddress>,
@@ -69,6 +71,7 @@ impl Settings {
         let sources = sources(&options, &lexicon, http.is_some())?;
         let memory = memory(options.memory.as_deref().unwrap_or("512MiB"))?;
         let access = Access::resolve(&options)?;
+        let cluster = options.cluster()?;
         let plan = Plan {
             state: options.state.unwrap_or(DEFAULT_STATE.into()),
             lexicon,
@@ -82,7 +85,7 @@ impl Settings {
         };
         let query = QueryAddress::parse(options.query.as_deref().unwrap_or(DEFAULT_QUERY))?;
         access.covers(&sources, query.as_ref(), http)?;
-        Ok(Self { access, plan, sources, query, http, memory })
+        Ok(Self { access, plan, cluster, sources, query, http, memory })
     }
 
     /// Refuses a PATH that is there, but cannot be tailed.

@@ -73,7 +73,7 @@ pub struct SourceStats {
     pub problems: BTreeMap<String, u64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
     #[serde(flatten)]
     pub amounts: Amounts,
@@ -82,6 +82,22 @@ pub struct Stats {
     pub sources: BTreeMap<String, SourceStats>,
     #[serde(flatten)]
     pub covered: Covered,
+    /// Only for a fleet.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub nodes: BTreeMap<String, NodeStats>,
+}
+
+/// How fresh one node's share of a fleet's counts is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NodeStats {
+    /// `running`, `stopped` with all its counts sent, or `silent`.
+    pub state: String,
+    pub last_seen: String,
+    /// All that it committed longer ago than this is in the fleet's counts.
+    pub lag_seconds: f64,
+    pub lag_bytes: u64,
+    /// Zero while it is within the tolerance.
+    pub clock_skew_seconds: i64,
 }
 
 /// What the daemon counts, and since when.

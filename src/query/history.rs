@@ -63,7 +63,6 @@ impl Executor {
 }
 
 impl<'a> Chart<'a> {
-    /// A step is a whole number of the window's slides, since no pane straddles a slide.
     fn new(
         ledger: &'a Ledger,
         timeline: &Timeline,
@@ -73,24 +72,40 @@ impl<'a> Chart<'a> {
         let length = scope.window.unwrap_or(timeline.longest().length);
         let slice =
             resolve::slice(ledger, timeline, &Scope { window: Some(length), ..scope.clone() })?;
-        let window = timeline.cover(length).map_or(timeline.longest(), |found| found.0);
-        let step_seconds = ((window.length - 1) / (window.slide * MOST_STEPS) + 1) * window.slide;
-        let steps = ((timeline.now - slice.times.start) / step_seconds + 1) as usize;
-        let zeros: BTreeMap<_, _> = names.iter().map(|&name| (name, vec![0; steps])).collect();
         let chosen = ledger.sources().filter(|(id, ..)| slice.source.is_none_or(|one| one == *id));
-        let sources = chosen.map(|(_, name, _)| (name.into(), zeros.clone())).collect();
-        let history = History { start: rfc3339(slice.times.start), step_seconds, steps, sources };
+        let history = History::zeros(timeline, length, chosen.map(|source| source.1), names)?;
         Ok(Self { ledger, slice, history })
     }
 
     fn add(&mut self, name: &str, label: &Label, amount: u64) {
-        let source = &self.ledger.coverage.sources[usize::from(label.source.0)];
-        if self.slice.holds(label)
-            && let Some(series) = self.history.sources.get_mut(source)
-            && let Some(series) = series.get_mut(name)
-        {
-            let step = (label.from - self.slice.times.start) / self.history.step_seconds;
-            let sum = &mut series[(step as usize).min(self.history.steps - 1)];
+        if self.slice.holds(label) {
+            let source = &self.ledger.coverage.sources[usize::from(label.source.0)];
+            self.history.add(source, name, label.from - self.slice.times.start, amount);
+        }
+    }
+}
+
+impl History {
+    /// A step is a whole number of the window's slides, since no pane straddles a slide.
+    pub fn zeros<'a>(
+        timeline: &Timeline,
+        length: i64,
+        sources: impl Iterator<Item = &'a str>,
+        names: &[&'static str],
+    ) -> Result<Self, QueryError> {
+        let window = resolve::cover(timeline, length)?.0;
+        let start = window.start(timeline.now);
+        let step_seconds = ((window.length - 1) / (window.slide * MOST_STEPS) + 1) * window.slide;
+        let steps = ((timeline.now - start) / step_seconds + 1) as usize;
+        let zeros: BTreeMap<_, _> = names.iter().map(|&name| (name, vec![0; steps])).collect();
+        let sources = sources.map(|name| (name.into(), zeros.clone())).collect();
+        Ok(Self { start: rfc3339(start), step_seconds, steps, sources })
+    }
+
+    pub fn add(&mut self, source: &str, name: &str, seconds_after_start: i64, amount: u64) {
+        if let Some(series) = self.sources.get_mut(source).and_then(|it| it.get_mut(name)) {
+            let step = (seconds_after_start / self.step_seconds) as usize;
+            let sum = &mut series[step.min(self.steps - 1)];
             *sum = sum.saturating_add(amount);
         }
     }

@@ -5,7 +5,7 @@ mod history;
 mod listing;
 mod report;
 mod request;
-mod resolve;
+pub mod resolve;
 mod trending;
 
 use std::collections::BTreeMap;
@@ -13,12 +13,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub use answer::{Amounts, Answer, Covered, Lag, SourceStats, Stats, Tokens, WordReport};
+pub use answer::{
+    Amounts, Answer, Covered, Lag, NodeStats, SourceStats, Stats, Tokens, WordReport,
+};
 pub use history::History;
 pub use listing::Export;
 pub use request::{
     DEFAULT_ROWS, Kinds, LONGEST_GLOB, MOST_ROWS, QueryError, Question, Request, Scope, parse_rows,
 };
+pub use trending::add_examples;
 
 use crate::counters::View;
 use crate::engine::Ledger;
@@ -47,6 +50,11 @@ impl Executor {
 
     pub fn lag(&self) -> BTreeMap<SourceId, Lag> {
         (self.lag)()
+    }
+
+    pub fn sources(&self) -> BTreeMap<String, SourceStats> {
+        let stats = report::stats(&self.ledger, &Scope::default(), 0, &self.lag());
+        stats.expect("the default scope is valid").sources
     }
 
     /// The answer, if it can be had at once: without the disk, a scan, or a wait for a batch.

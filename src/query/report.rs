@@ -104,5 +104,6 @@ pub fn stats(
         lag_bytes: sources.values().map(|source| source.lag_bytes).sum(),
         covered: (&ledger.coverage).into(),
         sources,
+        nodes: BTreeMap::new(),
     })
 }

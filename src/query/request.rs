@@ -56,6 +56,8 @@ pub struct Scope {
     pub window: Option<i64>,
     pub source: Option<String>,
     pub kind: Kinds,
+    /// The whole fleet instead of this daemon.
+    pub cluster: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -121,6 +123,14 @@ pub enum QueryError {
         "no baseline yet: nothing was said before the last {0}, so there is nothing to compare it with; ask again later"
     )]
     NoBaseline(String),
+    #[error("CLUSTER needs a running daemon that was started with --cluster URL")]
+    NoCluster,
+    /// The fleet can answer nothing, or nothing exact, until something is mended.
+    #[error("{0}")]
+    FleetUnavailable(String),
+    /// It cannot answer this question.
+    #[error("{0}")]
+    FleetRefuses(String),
     #[error("cannot read the state: {0}")]
     Store(#[from] StoreError),
 }

@@ -6,10 +6,13 @@ use super::{LONGEST_GLOB, QueryError, Scope};
 use crate::counters::{Filter, Slice, Timeline, View};
 use crate::engine::Ledger;
 use crate::token::{Kind, Lexicon, Tokenizer, fold, one_token};
-use crate::window::label;
+use crate::window::{Window, label};
 
 /// The time and sources of a scope, as of a timeline's present.
 pub fn slice(ledger: &Ledger, timeline: &Timeline, scope: &Scope) -> Result<Slice, QueryError> {
+    if scope.cluster {
+        return Err(QueryError::NoCluster);
+    }
     let unknown =
         |name: &str| QueryError::UnknownSource(name.into(), ledger.coverage.sources.clone());
     let source = scope
@@ -18,11 +21,16 @@ pub fn slice(ledger: &Ledger, timeline: &Timeline, scope: &Scope) -> Result<Slic
         .map(|name| ledger.source_id(name).ok_or_else(|| unknown(name)))
         .transpose()?;
     let Some(length) = scope.window else { return Ok(Slice { source, ..Slice::EVERYTHING }) };
-    let too_long =
-        || QueryError::WindowTooLong { asked: label(length), longest: timeline.longest().label() };
-    let (window, index) = timeline.cover(length).ok_or_else(too_long)?;
+    let (window, index) = cover(timeline, length)?;
     let view = (window == timeline.windows()[index]).then_some(View::of_window(index));
     Ok(Slice { times: window.start(timeline.now)..i64::MAX, view, source })
+}
+
+/// The window that answers for a length, and the index of the configured one that it is cut from.
+pub fn cover(timeline: &Timeline, length: i64) -> Result<(Window, usize), QueryError> {
+    let too_long =
+        || QueryError::WindowTooLong { asked: label(length), longest: timeline.longest().label() };
+    timeline.cover(length).ok_or_else(too_long)
 }
 
 pub fn filter(ledger: &Ledger, scope: &Scope, glob: Option<&str>) -> Result<Filter, QueryError> {

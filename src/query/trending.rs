@@ -43,13 +43,17 @@ pub fn trending(ledger: &Ledger, request: &Request, n: usize) -> Result<Vec<Tren
         })
     };
     let mut trends = scored?.ok_or_else(|| QueryError::NoBaseline(label(length)))?;
+    add_examples(ledger, request, &mut trends);
+    Ok(trends)
+}
+
+pub fn add_examples(ledger: &Ledger, request: &Request, trends: &mut [Trend]) {
     let counters = ledger.counters.read();
-    for trend in &mut trends {
+    for trend in trends {
         let example = counters.cache.example(&trend.word);
         trend.example = example
             .map(|example| shown_example(&example, request.trusted).unwrap_or_else(Into::into));
     }
-    Ok(trends)
 }
 
 fn score(filter: &Filter, n: usize, pass: &Pass<'_>) -> Result<Option<Vec<Trend>>, StoreError> {

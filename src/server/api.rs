@@ -27,6 +27,15 @@ pub struct Parameters {
     window: Option<String>,
     source: Option<String>,
     kind: Option<String>,
+    cluster: Option<Switch>,
+}
+
+#[derive(Debug, Deserialize, PartialEq, Eq)]
+enum Switch {
+    #[serde(rename = "true", alias = "1", alias = "")]
+    On,
+    #[serde(rename = "false", alias = "0")]
+    Off,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +59,9 @@ impl IntoResponse for ApiError {
         let status = match self {
             Self::Query(QueryError::Store(_)) => StatusCode::INTERNAL_SERVER_ERROR,
             Self::NotFound => StatusCode::NOT_FOUND,
-            Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Busy | Self::Query(QueryError::FleetUnavailable(_)) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             _ => StatusCode::BAD_REQUEST,
         };
         (status, Json(json!({ "error": self.to_string() }))).into_response()
@@ -63,6 +74,7 @@ impl Parameters {
             window: self.window.as_deref().map(parse_seconds).transpose()?,
             source: self.source.clone(),
             kind: self.kind.as_deref().map(str::parse).transpose()?.unwrap_or_default(),
+            cluster: self.cluster == Some(Switch::On),
         })
     }
 
@@ -111,9 +123,7 @@ pub async fn history(
     parameters: Result<Query<Parameters>, QueryRejection>,
 ) -> Result<Response, ApiError> {
     let Query(parameters) = parameters?;
-    let (scope, word) = (parameters.scope()?, parameters.word);
-    let history = service.blocking(move |it| it.executor.history(&scope, word.as_deref())).await;
-    Ok(Json(history?).into_response())
+    Ok(Json(service.history(parameters.scope()?, parameters.word).await?).into_response())
 }
 
 pub fn to_json(answer: Answer) -> Value {

@@ -19,7 +19,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("AUTH", "token", "Shows the token, if the daemon has one"),
     ("HELP", "", "This list"),
 ];
-const SCOPE: &str = "WINDOW 5m, SOURCE name, KIND word|number|id|all";
+const SCOPE: &str = "WINDOW 5m, SOURCE name, KIND word|number|id|all, CLUSTER";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Command {
@@ -107,16 +107,21 @@ impl Command {
 /// `None` if the arguments are no scope.
 fn scope(mut arguments: &[String]) -> Result<Option<Scope>, QueryError> {
     let mut scope = Scope::default();
-    while let [keyword, value, rest @ ..] = arguments {
+    while let [keyword, rest @ ..] = arguments {
+        arguments = rest;
+        if keyword.eq_ignore_ascii_case("CLUSTER") {
+            scope.cluster = true;
+            continue;
+        }
+        let Some(value) = arguments.split_off_first() else { return Ok(None) };
         match keyword.to_ascii_uppercase().as_str() {
             "WINDOW" => scope.window = Some(parse_seconds(value)?),
             "SOURCE" => scope.source = Some(value.clone()),
             "KIND" => scope.kind = value.parse()?,
             _ => return Ok(None),
         }
-        arguments = rest;
     }
-    Ok(arguments.is_empty().then_some(scope))
+    Ok(Some(scope))
 }
 
 fn names() -> String {

@@ -37,7 +37,7 @@ const HEARTBEAT: Duration = Duration::from_secs(3);
 enum Topic {
     Ask(Request),
     History(Scope, Option<String>),
-    Status,
+    Status { cluster: bool },
 }
 
 pub struct Events {
@@ -65,7 +65,7 @@ fn topics(parameters: Parameters, trusted: bool) -> Result<Vec<Topic>, QueryErro
     let (scope, n) = (parameters.scope()?, parameters.rows()?.min(MOST_ROWS));
     let ask = |question| Topic::Ask(Request { question, scope: scope.clone(), trusted });
     let mut topics = vec![
-        Topic::Status,
+        Topic::Status { cluster: scope.cluster },
         Topic::History(scope.clone(), None),
         ask(parameters.glob.map_or(Question::Top { n }, |glob| Question::Find { glob, n })),
         ask(Question::Trending { n: TRENDING_WORDS }),
@@ -139,7 +139,7 @@ impl Topic {
             Self::Ask(_) => "top",
             Self::History(_, Some(_)) => "history",
             Self::History(_, None) => "throughput",
-            Self::Status => "status",
+            Self::Status { .. } => "status",
         }
     }
 
@@ -149,12 +149,23 @@ impl Topic {
                 Answer::Trends(trends) => Ok(service.blocking(|_| messages(trends)).await),
                 answer => Ok(to_json(answer)),
             },
-            Self::History(scope, word) => {
-                let history =
-                    service.blocking(move |it| it.executor.history(&scope, word.as_deref()));
-                Ok(json!(history.await?))
+            Self::History(scope, word) => Ok(json!(service.history(scope, word).await?)),
+            Self::Status { cluster } => {
+                let mut status = service.blocking(status).await?;
+                // If the fleet cannot answer, the other topics say why.
+                if cluster
+                    && let Ok(fleet) =
+                        service.ask_fleet(|it| it.quick_stats(&Scope::default())).await
+                {
+                    let fleet = json!(fleet);
+                    for name in
+                        ["lines", "bytes", "tokens", "lag_bytes", "sources", "since", "nodes"]
+                    {
+                        status[name] = fleet[name].clone();
+                    }
+                }
+                Ok(status)
             }
-            Self::Status => service.blocking(status).await,
         }
     }
 }
@@ -177,6 +188,7 @@ fn status(service: &Service) -> Result<Value, QueryError> {
     status.as_object_mut().map(|status| status.shift_remove("distinct_words"));
     status["shortest_active_window"] = active.map(|window| window.label()).into();
     status["failing"] = service.health.borrow().clone().err().into();
+    status["in_fleet"] = service.cluster.is_some().into();
     Ok(status)
 }
 

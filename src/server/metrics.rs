@@ -75,7 +75,8 @@ impl Collector for Live {
     }
 
     fn collect(&self) -> Vec<MetricFamily> {
-        [by_source(&self.service), of_process(&self.service), self.rankings.lock().clone()].concat()
+        let (service, rankings) = (&self.service, self.rankings.lock().clone());
+        [by_source(service), of_process(service), of_cluster(service), rankings].concat()
     }
 }
 
@@ -133,6 +134,28 @@ fn of_process(service: &Service) -> Vec<MetricFamily> {
     [connections, files, windows, build].map(|family| family.0).into()
 }
 
+fn of_cluster(service: &Service) -> Vec<MetricFamily> {
+    let Some(status) = service.cluster.as_ref().map(|cluster| cluster.status()) else {
+        return Vec::new();
+    };
+    let families = [
+        Family::gauge("wordtide_cluster_up", "Whether the last round of publishing worked.")
+            .with(status.problem.is_none().into()),
+        Family::gauge(
+            "wordtide_cluster_lag_seconds",
+            "The cluster has all commits older than this.",
+        )
+        .with(status.current_as_of.elapsed().as_secs_f64()),
+        Family::counter("wordtide_cluster_sent_total", "Counts sent, one for each word and table.")
+            .with(status.counts_sent as f64),
+        Family::counter("wordtide_cluster_resends_total", "Partitions sent in full.")
+            .with(status.partitions_resent as f64),
+        Family::counter("wordtide_cluster_failures_total", "Rounds of publishing that failed.")
+            .with(status.failures as f64),
+    ];
+    families.into()
+}
+
 /// A ranking that cannot be had, for want of a baseline or of the disk, has no series.
 fn rank(service: &Service) -> Vec<MetricFamily> {
     let ask = |question, window| {
@@ -179,6 +202,12 @@ impl Family {
         family.set_help(help.into());
         family.set_field_type(kind);
         Self(family)
+    }
+
+    /// The family of one series without labels.
+    fn with(mut self, value: f64) -> MetricFamily {
+        self.add(&[], value);
+        self.0
     }
 
     fn add(&mut self, labels: &[(&str, &str)], value: f64) {

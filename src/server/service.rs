@@ -7,15 +7,19 @@ use prometheus::Histogram;
 use tokio::sync::{Semaphore, watch};
 
 use super::Limits;
+use crate::cluster::{self, Cluster};
 use crate::config::Access;
 use crate::engine::{Engine, Health, Ledger, Timings, duration_histogram};
-use crate::query::{Answer, Executor, Lag, QueryError, Question, Request};
+use crate::query::{self, Answer, Executor, History, Lag, QueryError, Question, Request, Scope};
+use crate::rank::Row;
 use crate::source::socket::Sockets;
 use crate::source::tail::{TailHandle, TailStatus};
 use crate::source::{Closed, Inlet};
 
 /// How many passes over all words may run at once. More would only take cores from counting.
 const PASSES: usize = 2;
+/// These have turns of their own, so that a slow cluster never holds up a local answer.
+const FLEET_QUERIES: usize = 4;
 pub(super) const MOST_EXPORTS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
@@ -26,8 +30,31 @@ pub enum CommitError {
     Stopping(#[from] Closed),
 }
 
+/// A listing of everything, under way.
+pub(super) enum Export {
+    Own(query::Export),
+    Fleet(cluster::Export),
+}
+
+impl Export {
+    pub fn begin(service: &Service, scope: &Scope) -> Result<Self, QueryError> {
+        match service.cluster.as_ref().filter(|_| scope.cluster) {
+            Some(cluster) => cluster::Export::begin(cluster, scope).map(Self::Fleet),
+            None => query::Export::begin(service.ledger(), scope).map(Self::Own),
+        }
+    }
+
+    pub fn page(&mut self, ledger: &Ledger) -> Result<Vec<Row>, QueryError> {
+        match self {
+            Self::Own(export) => export.page(ledger),
+            Self::Fleet(export) => export.page(),
+        }
+    }
+}
+
 pub struct Service {
     pub executor: Executor,
+    pub cluster: Option<Arc<Cluster>>,
     pub limits: Limits,
     pub(super) access: Access,
     pub(super) inlet: Inlet,
@@ -40,11 +67,13 @@ pub struct Service {
     pub(super) http_connections: AtomicUsize,
     pub(super) exports: Arc<Semaphore>,
     passes: Arc<Semaphore>,
+    fleet_queries: Arc<Semaphore>,
 }
 
 impl Service {
     pub fn new(
         ledger: Arc<Ledger>,
+        cluster: Option<Arc<Cluster>>,
         engine: &Engine,
         tail: TailHandle,
         sockets: Arc<Sockets>,
@@ -59,6 +88,7 @@ impl Service {
         };
         Arc::new(Self {
             executor: Executor::new(ledger, lag),
+            cluster,
             limits,
             access,
             inlet: engine.inlet.clone(),
@@ -74,6 +104,7 @@ impl Service {
             http_connections: 0.into(),
             exports: Semaphore::new(MOST_EXPORTS).into(),
             passes: Semaphore::new(PASSES).into(),
+            fleet_queries: Semaphore::new(FLEET_QUERIES).into(),
         })
     }
 
@@ -84,6 +115,9 @@ impl Service {
     /// Answers without ever blocking the runtime.
     pub async fn ask(self: &Arc<Self>, request: Request) -> Result<Answer, QueryError> {
         let _timer = self.query_seconds.start_timer();
+        if request.scope.cluster {
+            return self.ask_fleet(move |cluster| cluster.answer(&request)).await;
+        }
         if let Some(answer) = self.executor.answer_at_once(&request) {
             return Ok(answer);
         }
@@ -96,6 +130,27 @@ impl Service {
             service.executor.answer(&request)
         })
         .await
+    }
+
+    /// Counts over time, of a word or of all text.
+    pub async fn history(
+        self: &Arc<Self>,
+        scope: Scope,
+        word: Option<String>,
+    ) -> Result<History, QueryError> {
+        match scope.cluster {
+            true => self.ask_fleet(move |cluster| cluster.history(&scope, word.as_deref())).await,
+            false => self.blocking(move |it| it.executor.history(&scope, word.as_deref())).await,
+        }
+    }
+
+    pub(super) async fn ask_fleet<T: Send + 'static>(
+        self: &Arc<Self>,
+        ask: impl FnOnce(&Arc<Cluster>) -> Result<T, QueryError> + Send + 'static,
+    ) -> Result<T, QueryError> {
+        let cluster = self.cluster.clone().ok_or(QueryError::NoCluster)?;
+        let turn = self.fleet_queries.clone().acquire_owned().await;
+        self.blocking(move |_| (ask(&cluster), turn).0).await
     }
 
     /// Waits until all that is in a watched file, or has been received, is visible and on disk.

@@ -13,8 +13,8 @@ use super::command::{self, Command};
 use super::limits::{REQUEST_TIME, TRANSFER_TIME};
 use super::parse::{Words, parse};
 use super::reply::{Protocol, Reply, array_header};
-use super::service::MOST_EXPORTS;
-use crate::query::{Covered, Export, QueryError, Request, Scope};
+use super::service::{Export, MOST_EXPORTS};
+use crate::query::{Covered, QueryError, Request, Scope};
 
 /// Long enough to paste it into a terminal. Without a limit, strangers could take every place.
 const TOKEN_TIME: std::time::Duration = std::time::Duration::from_secs(60);
@@ -280,7 +280,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
                 "{MOST_EXPORTS} exports are under way; try again when one has ended"
             ));
         };
-        match self.service.blocking(move |service| Export::begin(service.ledger(), &scope)).await {
+        match self.service.blocking(move |service| Export::begin(service, &scope)).await {
             Ok(export) => self.export = Some((export, turn)),
             Err(error) => return Reply::error(error),
         }
