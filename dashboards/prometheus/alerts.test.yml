@@ -53,6 +53,18 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations: {summary: "wordtide at a cannot write its state, and has paused reading"}
 
+  - name: a node that cannot publish, but not one that was cut off for a moment
+    interval: 1m
+    input_series:
+      - {series: 'wordtide_cluster_lag_seconds{instance="a"}', values: 0+60x5}
+      - {series: 'wordtide_cluster_lag_seconds{instance="b"}', values: 1 1 1 1 30 90}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: WordtideClusterLagging
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "The fleet's counts lack the last 5m 0s of a"}
+
   - name: a watched word over all sources, but not a rare one across a restart
     interval: 1m
     input_series:

@@ -29,6 +29,13 @@ groups:
         annotations:
           summary: "wordtide at {{ $labels.instance }} cannot write its state, and has paused reading"
 
+      - alert: WordtideClusterLagging
+        expr: wordtide_cluster_lag_seconds > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The fleet's counts lack the last {{ $value | humanizeDuration }} of {{ $labels.instance }}"
+
   # These two are patterns: choose your own words and thresholds.
   - name: wordtide-words
     rules:

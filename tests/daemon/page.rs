@@ -1,5 +1,6 @@
 //! The live page. What happens in a browser is in `tests/web/page.test.js`.
 
+use crate::cluster_servers::{REDIS, Server};
 use crate::harness::{BINARY, Sandbox, exchange, finish};
 
 #[test]
@@ -17,8 +18,10 @@ fn the_page_is_built_in_and_may_run_only_its_own_scripts() {
 }
 
 #[test]
-#[ignore = "needs Chromium, Node.js and the packages of tests/web"]
+#[ignore = "needs Chromium, redis-server, Node.js and the packages of tests/web"]
 fn the_page_works_in_chromium() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/page.test.js");
-    finish(Sandbox::new().program("node", &[script]).env("BINARY", BINARY), b"").ok();
+    let (sandbox, server) = (Sandbox::new(), Server::started(REDIS));
+    let mut node = sandbox.program("node", &[script]);
+    finish(node.env("BINARY", BINARY).env("CLUSTER", server.url()), b"").ok();
 }

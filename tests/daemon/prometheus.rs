@@ -5,6 +5,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::Value;
 
+use crate::cluster_servers::{REDIS, Server, node};
 use crate::harness::{Daemon, Sandbox, exchange, finish, wait_until};
 
 const DASHBOARDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/dashboards");
@@ -110,11 +111,12 @@ fn any_word_survives_as_a_label_value() {
 }
 
 #[test]
-#[ignore = "needs prometheus"]
+#[ignore = "needs prometheus and redis-server"]
 fn every_variable_and_panel_of_the_dashboard_has_data() {
     let dashboard = std::fs::read_to_string(format!("{DASHBOARDS}/wordtide.json")).unwrap();
     let sandbox = Sandbox::new();
-    let daemon = sandbox.serve(&["--window", "2s", "--window", "1m", "--watch", "error"]);
+    let (server, options) = (Server::started(REDIS), ["--window", "2s,1m", "--watch", "error"]);
+    let daemon = node(&sandbox, "a", &server.url(), &options);
     let prometheus = Prometheus::scraping(&sandbox, &daemon);
     let dashboard = dashboard.replace("$instance", &daemon.http).replace("$window", "1m");
     let dashboard: Value =

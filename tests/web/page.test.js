@@ -1,4 +1,4 @@
-// The page in headless Chromium, against the real daemon.
+// The page in headless Chromium, against the real daemon and the Redis at $CLUSTER.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -36,6 +36,25 @@ test("a word sent over TCP appears, and markup stays text", async (t) => {
   assert.equal(await page.locator("main script, main img").count(), 0);
   const direction = (word) => getComputedStyle(word).direction;
   assert.equal(await page.locator("#top bdi", { hasText: words[2] }).evaluate(direction), "rtl");
+});
+
+test("the switch shows the whole fleet, and only a node of one has it", async (t) => {
+  const joining = (name) => ["--cluster", process.env.CLUSTER, "--node", name];
+  const other = await serve(joining("b"));
+  t.after(() => other.stop());
+  const { daemon, page, sees } = await visit(t, { flags: joining("a"), query: "?window=1h" });
+  await Promise.all([daemon.send("tide\n"), other.send("tide tide far\n")]);
+  await sees("#top li", /^tide1$/);
+  await page.selectOption("#cluster", "Whole fleet");
+  await sees("#top li", /^tide3$/);
+  await sees("#about", "Nodes: 2.");
+  await page.getByRole("link", { name: "far" }).click();
+  await sees("#word-counts div", /^In all1$/);
+  assert.match(page.url(), /cluster=1/);
+
+  const alone = await visit(t);
+  await alone.sees("#top-note", "Nothing has been counted yet");
+  assert.equal(await alone.page.isVisible("#cluster"), false);
 });
 
 test("with only a backlog it opens on the totals, and every view has its URL", async (t) => {

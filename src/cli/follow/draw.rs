@@ -46,6 +46,7 @@ fn header(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
         if window == scope.window { tab.cyan().reversed() } else { tab.dim() }
     }));
     line.extend(["  ".into(), text(scope.source.as_deref().unwrap_or("all sources"))]);
+    line.extend(scope.cluster.then(|| "  whole fleet".into()));
     let state = match (&screen.lost, screen.paused) {
         (Some(_), _) => " ● disconnected".red(),
         (None, true) => " ● paused".yellow(),

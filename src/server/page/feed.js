@@ -8,6 +8,7 @@
  *   sources: Record<string, Record<string, number[]>>}} History
  * @typedef {{lines: number, bytes: number, lag_bytes: number, problems: Record<string, number>}} Source
  * @typedef {Omit<Source, "problems"> & {sources: Record<string, Source>, since: string, ids_since: string | null,
+ *   in_fleet: boolean, nodes?: Record<string, {state: string}>,
  *   tokenizer: string, windows: Record<string, {since: string}>, shortest_active_window: string | null,
  *   failing: string | null}} Status
  * @typedef {{word: string, kind: string, total: number, windows: Record<string, number>,

@@ -60,13 +60,14 @@ let shown = current();
 function open() {
   const view = current();
   const sameScope = view.window === shown.window && view.source === shown.source && view.kind === shown.kind;
-  if (!sameScope) answers = { status: answers.status };
+  if (!sameScope || view.cluster !== shown.cluster) answers = { status: answers.status };
   if (view.q !== shown.q) delete answers.top;
   if (view.word !== shown.word) answers.word = answers.history = undefined;
   shown = view;
   document.title = view.word ? `${view.word} · wordtide` : "wordtide";
   document.body.classList.toggle("searching", view.q !== "");
   field("#kind").value = view.kind;
+  field("#cluster").value = view.cluster;
   if (field("#search").value.trim() !== view.q) field("#search").value = view.q;
   if (answers.status) show(view, answers.status, answers);
   connect();
@@ -103,6 +104,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 field("#source").onchange = () => go({ source: field("#source").value });
+field("#cluster").onchange = () => go({ cluster: field("#cluster").value });
 field("#kind").onchange = () => go({ kind: field("#kind").value });
 field("#search").oninput = () => {
   clearTimeout(typing);

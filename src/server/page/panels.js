@@ -23,7 +23,14 @@ export function show(view, status, answers) {
   const problems = Object.entries(status.sources).flatMap(([name, source]) =>
     Object.entries(source.problems).map(([reason, times]) => `${name} ${reason.replace("_", " ")} ${exact(times)}`));
   const trouble = problems.length > 0 ? ` Input problems, explained in the daemon's log: ${problems.join(", ")}.` : "";
-  write(find("#about"), `Counting since ${clock(status.since)}.${trouble}`);
+  write(find("#about"), `Counting since ${clock(status.since)}.${fleet(status)}${trouble}`);
+}
+
+/** @param {Status} status */
+function fleet({ nodes }) {
+  if (!nodes) return "";
+  const silent = Object.keys(nodes).filter((name) => nodes[name].state === "silent");
+  return ` Nodes: ${exact(Object.keys(nodes).length)}.${silent.length > 0 ? ` Silent: ${silent.join(", ")}.` : ""}`;
 }
 
 /** @template {object} T @param {T | Failure | undefined} answer @returns {T | undefined} */
@@ -48,6 +55,7 @@ function figures(selector, pairs) {
 
 /** @param {View} view @param {Status} status */
 function controls(view, status) {
+  field("#cluster").hidden = !status.in_fleet && !view.cluster;
   const windows = new Set([...Object.keys(status.windows), TOTAL, view.window]);
   fill(find("#windows"), "a", [...windows], String, (link, window) => {
     point(link, { window }, window === view.window);
@@ -137,7 +145,7 @@ function word(view, status, answers) {
   const report = value(answers.word);
   const when = (/** @type {string} */ time) => (time === "backlog" ? "in the backlog" : clock(time));
   const facts = report && [
-    report.first_seen ? `First seen ${when(report.first_seen)}` : "Not seen",
+    report.first_seen ? `First seen ${when(report.first_seen)}` : report.total === 0 && "Not seen",
     report.last_seen && `last seen ${when(report.last_seen)}`,
     report.counted_since && `counted since ${when(report.counted_since)}`,
   ];
