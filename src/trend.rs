@@ -58,9 +58,9 @@ impl Default for Survey {
 
 impl Survey {
     pub fn add(&mut self, count: u64, baseline: u64) {
-        self.window += count;
-        self.baseline += baseline;
-        if let Some(magnitude) = (count + baseline).checked_ilog2() {
+        self.window = self.window.saturating_add(count);
+        self.baseline = self.baseline.saturating_add(baseline);
+        if let Some(magnitude) = count.saturating_add(baseline).checked_ilog2() {
             self.peers[magnitude as usize] += 1;
         }
     }
@@ -95,7 +95,7 @@ impl Scorer {
             return;
         }
         // Chance reaches a score with probability at most exp(-score / 2), for each word tried.
-        let tried = peers[(count + baseline).ilog2() as usize].max(1) as f64;
+        let tried = peers[count.saturating_add(baseline).ilog2() as usize].max(1) as f64;
         let score = g2([count, baseline], [window_size, baseline_size]);
         let false_alarms = if baseline == 0 { FALSE_ALARMS_IF_NEW } else { FALSE_ALARMS };
         if score >= 2.0 * (tried / false_alarms).ln() {

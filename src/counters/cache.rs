@@ -170,7 +170,7 @@ impl Cache {
             stays
         });
         self.words.shrink_to_fit();
-        self.slack += most;
+        self.slack = self.slack.saturating_add(most);
         self.heap_bytes = heap_bytes.into();
     }
 

@@ -48,7 +48,8 @@ impl Held {
     }
 
     pub fn count(&self, word: &str, slice: &Slice) -> u64 {
-        self.uses(word).filter(|(label, _)| slice.holds(label)).map(|(_, count)| count).sum()
+        let uses = self.uses(word).filter(|(label, _)| slice.holds(label));
+        uses.fold(0, |sum, (_, count)| sum.saturating_add(count))
     }
 
     /// Each stream's label and count for a word.

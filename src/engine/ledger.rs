@@ -195,7 +195,8 @@ impl Ledger {
         activity.problems.merge(&part.problems);
         if part.stamp != Stamp::Backlog {
             for (total, word) in activity.watched.iter_mut().zip(&self.plan.lexicon.watched) {
-                *total += part.run.get(&self.store, word)?.map_or(0, |(count, _)| count);
+                let count = part.run.get(&self.store, word)?.map_or(0, |(count, _)| count);
+                *total = total.saturating_add(count);
             }
         }
         Ok(())

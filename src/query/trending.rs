@@ -83,7 +83,8 @@ fn cached_pass(
     let both = Slice { times: slices[1].times.start..i64::MAX, view: None, source };
     let mut with_held = |word: &str, count: u64, all: u64| {
         let [held, held_before] = slices.map(|slice| counters.held.count(word, slice));
-        visit(word, count + held, all - count + held_before);
+        let before = all.saturating_sub(count).saturating_add(held_before);
+        visit(word, count.saturating_add(held), before);
     };
     cache.scan(|word, entry| {
         let all = cache.sum(entry, views.1, source);
