@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::client::{Asking, Client};
 use super::output::{Cell, Output, OutputOption};
+use super::save::{Destination, SaveOptions};
 use super::{Failure, log};
 use crate::counters::BOARD_ROWS;
 use crate::engine::{Ledger, clock};
@@ -62,6 +63,8 @@ pub struct Export {
     state: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
+    #[command(flatten)]
+    save: SaveOptions,
 }
 
 impl Top {
@@ -86,9 +89,10 @@ impl Export {
             rows.sort_unstable_by(by_row);
             rows
         };
+        let destination = self.save.destination(self.common.output)?;
         match &self.state {
-            Some(state) => Ok(self.common.output.listing(&sorted(self.stored_rows(state)?))?),
-            None => self.common.list(|client| client.export().map(sorted)),
+            Some(state) => destination.listing(&sorted(self.stored_rows(state)?)),
+            None => self.common.list_to(destination, |client| client.export().map(sorted)),
         }
     }
 
@@ -128,9 +132,17 @@ impl Common {
         &self,
         rows: impl FnOnce(&mut Client) -> Result<Vec<Row>, Failure>,
     ) -> Result<(), Failure> {
+        self.list_to(Destination::Printed(self.output), rows)
+    }
+
+    fn list_to(
+        &self,
+        destination: Destination,
+        rows: impl FnOnce(&mut Client) -> Result<Vec<Row>, Failure>,
+    ) -> Result<(), Failure> {
         let mut client = self.asking.connect()?;
         let rows = rows(&mut client)?;
-        self.output.listing(&rows)?;
+        destination.listing(&rows)?;
         if rows.is_empty() && self.output.form() == Output::Table {
             log::note(match client.scope.window {
                 Some(_) => {

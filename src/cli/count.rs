@@ -9,17 +9,20 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::event::{TimeOptions, print_windows};
 use super::output::OutputOption;
+use super::save::SaveOptions;
 use super::{Failure, log};
 use crate::config::{self, TextOptions};
 use crate::event::Timeline;
 use crate::once::{self, Input};
 use crate::query::{Kinds, QueryError};
+use crate::rank::{Ranking, Row};
+use crate::text::{Format, TextRules};
 use crate::token::{ByKind, Kind, Lexicon, Tokenizer};
 use crate::window::Window;
 
 #[derive(Args, Debug)]
 pub struct Count {
-    /// Files, folders and globs; archives are unpacked. None, or -, is standard input
+    /// Files, folders and globs, also hdfs://…; archives are unpacked. None, or -, is standard input
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print only the first N rows
@@ -44,6 +47,8 @@ pub struct Count {
     window: Option<Window>,
     #[command(flatten)]
     time: TimeOptions,
+    #[command(flatten)]
+    save: SaveOptions,
 }
 
 impl Count {
@@ -55,10 +60,19 @@ impl Count {
             let advice = "--window, --time-format and --timezone need --event-time";
             return Err(Failure::Usage(advice.into()));
         }
+        let destination = self.save.destination(self.output)?;
+        if rules.format == Format::Pairs && !self.event_time {
+            let (rows, tokens) = self.sum_pairs(&rules, &lexicon)?;
+            destination.listing(&rows)?;
+            if leaves_out {
+                say_what_is_left_out(tokens);
+            }
+            return Ok(());
+        }
         if let Some(window) = self.window {
             let mut timeline = Timeline::new(window, lexicon, self.kind.only());
             self.time.fill(&mut timeline, &self.paths, &rules)?;
-            print_windows(self.output, &timeline, self.top)?;
+            print_windows(destination, &timeline, self.top)?;
             if leaves_out {
                 say_what_is_left_out(timeline.tokens());
             }
@@ -73,13 +87,34 @@ impl Count {
             progress.finish_and_clear();
             counts?
         };
-        self.output.listing(&counts.top(self.top, self.kind.only()))?;
+        destination.listing(&counts.top(self.top, self.kind.only()))?;
         if leaves_out {
             say_what_is_left_out(counts.tokens());
         }
         // The process is about to end, and the system frees the tables sooner.
         std::mem::forget(counts);
         Ok(())
+    }
+
+    /// The listing of the summed pairs, and how many tokens of each kind they stand for.
+    fn sum_pairs(
+        &self,
+        rules: &Arc<TextRules>,
+        lexicon: &Lexicon,
+    ) -> Result<(Vec<Row>, ByKind), Failure> {
+        let inputs = once::inputs(&self.paths)?;
+        let progress = progress(&inputs);
+        let sums = once::sum_pairs(&inputs, rules, &progress);
+        progress.finish_and_clear();
+        let (mut ranking, mut tokens) = (Ranking::new(self.top), ByKind::default());
+        for (word, count) in sums?.into_iter().filter(|(word, _)| !lexicon.stops(word.as_bytes())) {
+            let kind = lexicon.tokenizer.kind(word.as_bytes());
+            tokens[kind] = tokens[kind].saturating_add(count);
+            if self.kind.only().is_none_or(|only| only == kind) {
+                ranking.offer(&word, count);
+            }
+        }
+        Ok((ranking.finish(), tokens))
     }
 }
 
@@ -94,7 +129,7 @@ pub fn lexicon(text: &TextOptions, kind: Kinds) -> Result<Arc<Lexicon>, Failure>
 
 /// A bar on standard error, if that is a terminal and nobody is typing the input into it.
 pub fn progress(inputs: &[Input]) -> ProgressBar {
-    if inputs.iter().any(|input| input.path.is_none()) && std::io::stdin().is_terminal() {
+    if inputs.iter().any(|input| input.is_standard_input()) && std::io::stdin().is_terminal() {
         log::note("reading standard input; end it with Ctrl-D");
         return ProgressBar::hidden();
     }
@@ -112,7 +147,7 @@ fn say_what_is_left_out(tokens: ByKind) {
     let amount = |kind: Kind| {
         format!("{} {}{}", tokens[kind], kind.name(), if tokens[kind] == 1 { "" } else { "s" })
     };
-    if tokens[Kind::Number] + tokens[Kind::Id] > 0 {
+    if tokens[Kind::Number] > 0 || tokens[Kind::Id] > 0 {
         log::note(format!(
             "left out {} and {}; --kind all lists them",
             amount(Kind::Number),

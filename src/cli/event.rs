@@ -1,6 +1,6 @@
 //! What `count --event-time` and `trending PATH...` share: reading inputs by their timestamps.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,12 +10,13 @@ use jiff::tz::TimeZone;
 
 use super::Failure;
 use super::count::progress;
-use super::output::{Cell, OutputOption};
+use super::output::Cell;
+use super::save::Destination;
 use crate::event::{Dating, ReadError, StampedStream, Timeline};
 use crate::once;
 use crate::tally::{Counts, Tally};
 use crate::text::time::{Clock, TimeError, TimeFormat, TimeRules, parse_zone};
-use crate::text::{Problem, TextRules};
+use crate::text::{Format, Problem, TextRules};
 use crate::token::Lexicon;
 use crate::window::rfc3339;
 
@@ -103,15 +104,16 @@ impl TimeOptions {
         text: &Arc<TextRules>,
         mut take: impl FnMut(StampedStream<&mut dyn Read>) -> Result<(), ReadError>,
     ) -> Result<(), Failure> {
+        if text.format == Format::Pairs {
+            return Err(Failure::Usage("--format pairs has no timestamps to count by".into()));
+        }
         let time = &TimeRules { format: self.time_format.clone(), zone: self.zone() };
         let inputs = once::inputs(paths)?;
         let progress = progress(&inputs);
         let outcome = inputs.iter().try_for_each(|input| {
             let Some(opened) = input.open(text.encoding, &progress)? else { return Ok(()) };
-            let modified =
-                input.path.as_ref().and_then(|path| path.metadata().ok()?.modified().ok());
-            let written =
-                modified.and_then(|time| time.try_into().ok()).unwrap_or_else(Timestamp::now);
+            let written = input.modified.and_then(|time| time.try_into().ok());
+            let written = written.unwrap_or_else(Timestamp::now);
             let (reader, origin) = (&mut opened.into_reader(), input.origin.clone());
             take(StampedStream { reader, origin, written, text, time }).map_err(Failure::failed)
         });
@@ -122,10 +124,10 @@ impl TimeOptions {
 
 /// Prints each window's listing, cut to `limit` rows.
 pub fn print_windows(
-    output: OutputOption,
+    destination: Destination,
     timeline: &Timeline,
     limit: Option<usize>,
-) -> io::Result<()> {
+) -> Result<(), Failure> {
     let rows = timeline.listings(limit).flat_map(|(bounds, rows)| {
         let [start, end] = [bounds.start, bounds.end].map(rfc3339);
         rows.into_iter().map(move |(word, count)| {
@@ -134,5 +136,5 @@ pub fn print_windows(
             [start, end, word, Cell::Count(count)]
         })
     });
-    output.print(["start", "end", "word", "count"], rows)
+    destination.print(["start", "end", "word", "count"], rows)
 }

@@ -4,7 +4,7 @@ use std::io;
 
 use crate::config::ConfigError;
 use crate::daemon::DaemonError;
-use crate::once::InputError;
+use crate::once::{InputError, PairsError};
 use crate::query::QueryError;
 use crate::store::OpenError;
 
@@ -45,6 +45,12 @@ impl From<ConfigError> for Failure {
 
 impl From<InputError> for Failure {
     fn from(error: InputError) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<PairsError> for Failure {
+    fn from(error: PairsError) -> Self {
         Self::failed(error)
     }
 }

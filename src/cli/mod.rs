@@ -8,11 +8,13 @@ mod event;
 mod failure;
 mod follow;
 mod forget;
+mod join;
 mod link;
 mod log;
 mod manual;
 mod output;
 mod reset;
+mod save;
 mod serve;
 mod supervisor;
 mod tokenize;
@@ -53,6 +55,8 @@ enum Command {
     Export(ask::Export),
     /// Ask the daemon how much it has read
     Stats(ask::Common),
+    /// Join two sets of counts by word
+    Join(join::Join),
     /// Show how each line is decoded and split
     Tokenize(tokenize::Tokenize),
     /// Validate what `serve` would run with, and list the files matched
@@ -92,6 +96,7 @@ impl Command {
             Self::Trending(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Stats(command) => command.stats(),
+            Self::Join(command) => command.run(),
             Self::Tokenize(command) => command.run(),
             Self::Check(options) => check::run(options),
             Self::Reset(command) => command.run(),

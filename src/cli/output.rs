@@ -10,6 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::printable::printable;
 use crate::rank::Row;
+use crate::text::pairs::needs_formula_guard;
 
 /// A column is padded to at most this width, so that one long word does not widen every row.
 const WIDEST_COLUMN: usize = 48;
@@ -40,14 +41,17 @@ pub enum Cell<'a> {
     Text(Cow<'a, str>),
     Count(u64),
     Real(f64),
+    /// The side of an outer join that lacks the word.
+    Missing,
 }
 
 impl Cell<'_> {
-    fn plain(&self) -> Cow<'_, str> {
+    pub fn plain(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => text.as_ref().into(),
             Self::Count(count) => count.to_string().into(),
             Self::Real(real) => format!("{real:.1}").into(),
+            Self::Missing => "".into(),
         }
     }
 }
@@ -58,16 +62,17 @@ impl<'a> From<&'a str> for Cell<'a> {
     }
 }
 
+pub fn listing_cells(rows: &[Row]) -> impl Iterator<Item = [Cell<'_>; 2]> {
+    rows.iter().map(|(word, count)| [word.as_str().into(), Cell::Count(*count)])
+}
+
 impl OutputOption {
     pub fn form(self) -> Output {
         self.output.unwrap_or(if io::stdout().is_terminal() { Output::Table } else { Output::Tsv })
     }
 
     pub fn listing(self, rows: &[Row]) -> io::Result<()> {
-        self.print(
-            ["word", "count"],
-            rows.iter().map(|(word, count)| [word.as_str().into(), Cell::Count(*count)]),
-        )
+        self.print(["word", "count"], listing_cells(rows))
     }
 
     /// Prints to standard output. On a terminal, control characters are shown as escapes.
@@ -107,7 +112,10 @@ impl Output {
             }
             Self::Csv => {
                 line(out, header.into_iter().map(Cow::from), ["", ",", "\n"])?;
-                rows.try_for_each(|row| line(out, row.iter().map(spreadsheet), ["", ",", "\n"]))
+                rows.try_for_each(|row| {
+                    let fields = row.iter().zip(header).map(|(cell, name)| spreadsheet(cell, name));
+                    line(out, fields, ["", ",", "\n"])
+                })
             }
             Self::Json => {
                 let mut before = "[\n  {";
@@ -166,15 +174,18 @@ fn json(cell: &Cell<'_>) -> serde_json::Value {
         Cell::Text(text) => text.as_ref().into(),
         Cell::Count(count) => (*count).into(),
         Cell::Real(real) => (*real).into(),
+        Cell::Missing => serde_json::Value::Null,
     }
 }
 
 /// A CSV field. Text that a spreadsheet would run as a formula gets an apostrophe in front.
-fn spreadsheet<'a>(cell: &'a Cell<'_>) -> Cow<'a, str> {
+fn spreadsheet<'a>(cell: &'a Cell<'_>, column: &str) -> Cow<'a, str> {
     let Cell::Text(text) = cell else { return cell.plain() };
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    let guard = if needs_formula_guard(text) { "'" } else { "" };
+    // Read back in the open, a word would lose a space to a label, and a byte-order mark.
+    let loose = column == "word" && text.contains(|c: char| c.is_whitespace() || c == '\u{feff}');
     // Where a semicolon separates fields, one in the open would start a new cell.
-    match text.contains([',', ';', '"', '\n', '\r', '\t']) {
+    match loose || text.contains([',', ';', '"', '\n', '\r', '\t']) {
         true => format!("\"{guard}{}\"", text.replace('"', "\"\"")).into(),
         false => format!("{guard}{text}").into(),
     }
@@ -182,7 +193,11 @@ fn spreadsheet<'a>(cell: &'a Cell<'_>) -> Cow<'a, str> {
 
 /// Python's `repr`.
 fn python<'a>(cell: &'a Cell<'_>) -> Cow<'a, str> {
-    let Cell::Text(text) = cell else { return cell.plain() };
+    let text = match cell {
+        Cell::Text(text) => text,
+        Cell::Missing => return "None".into(),
+        _ => return cell.plain(),
+    };
     let unseen = GeneralCategoryGroup::Other.union(GeneralCategoryGroup::Separator);
     let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     let mut literal = String::from(quote);

@@ -12,7 +12,8 @@ use super::output::{Cell, Output, OutputOption};
 use crate::config::TextOptions;
 use crate::once;
 use crate::printable::printable;
-use crate::text::{Extractor, Framer};
+use crate::text::pairs::Pair;
+use crate::text::{Extractor, Format, Framer};
 use crate::token::{LONGEST_TOKEN, Lexicon, Token, tokens};
 
 #[derive(Args, Debug)]
@@ -30,6 +31,9 @@ pub struct Tokenize {
 impl Tokenize {
     pub fn run(self) -> Result<(), Failure> {
         let lexicon = self.text.lexicon()?;
+        if self.text.format == Some(Format::Pairs) {
+            return self.pairs(&lexicon);
+        }
         if self.output.is_none() {
             let mut out = BufWriter::new(io::stdout().lock());
             self.each_line(|line| show(&mut out, line, &lexicon))?;
@@ -49,6 +53,26 @@ impl Tokenize {
             [Cell::Count(number), Cell::Text(token.into()), kind.into()]
         });
         Ok(OutputOption { output: self.output }.print(["line", "token", "kind"], rows)?)
+    }
+
+    /// Pairs are not split, so each is one row: with its label and count, and its line's number.
+    fn pairs(&self, lexicon: &Lexicon) -> Result<(), Failure> {
+        let (rules, inputs, mut rows) =
+            (self.text.rules()?, once::inputs(&self.paths)?, Vec::new());
+        let outcome =
+            once::read_pairs(&inputs, &rules, &ProgressBar::hidden(), |pair, position| {
+                let Pair { label, word, count } = pair.into_owned();
+                let token =
+                    Token { kind: lexicon.tokenizer.kind(word.as_bytes()), text: word.into() };
+                let (kind, label) =
+                    (verdict(&token, lexicon), label.map_or(Cell::Missing, Cell::Text));
+                let (line, token) = (Cell::Count(position.line), Cell::Text(token.text.into()));
+                rows.push([line, token, kind.into(), Cell::Count(count), label]);
+                Ok(())
+            });
+        let output = OutputOption { output: self.output.or(Some(Output::Table)) };
+        output.print(["line", "token", "kind", "count", "label"], rows.into_iter())?;
+        outcome
     }
 
     fn each_line(&self, mut visit: impl FnMut(&str) -> io::Result<()>) -> Result<(), Failure> {

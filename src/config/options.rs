@@ -14,7 +14,7 @@ use crate::token::Tokenizer;
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Text")]
 pub struct TextOptions {
-    /// How text is split into tokens [default: words]
+    /// How text is split into tokens [default: words, or whitespace with --format pairs]
     #[arg(long, env = "WORDTIDE_TOKENIZER")]
     pub tokenizer: Option<Tokenizer>,
     /// The layout of lines [default: auto, or plain with --tokenizer whitespace]

@@ -10,17 +10,23 @@ use crate::text::{Format, TextRules, encoding_for_label};
 use crate::token::{Lexicon, Tokenizer, tokens};
 
 impl TextOptions {
+    /// Pairs are taken as written, as `whitespace` takes its tokens: all are words, in any case.
+    fn chosen_tokenizer(&self) -> Tokenizer {
+        let pairs = self.format == Some(Format::Pairs);
+        self.tokenizer.unwrap_or(if pairs { Tokenizer::Whitespace } else { Tokenizer::Words })
+    }
+
     pub fn rules(&self) -> Result<Arc<TextRules>, ConfigError> {
-        let defaults = TextRules::new(self.tokenizer.unwrap_or_default());
+        let defaults = TextRules::new(self.chosen_tokenizer());
         let format = self.format.unwrap_or(if self.field.is_empty() {
             defaults.format
         } else {
             Format::Auto
         });
-        if format == Format::Plain && !self.field.is_empty() {
+        if matches!(format, Format::Plain | Format::Pairs) && !self.field.is_empty() {
             return Err(ConfigError::new(
                 "--field",
-                "--format plain has no fields; use json or auto",
+                "--format plain and pairs have no fields; use json or auto",
             ));
         }
         let encoding = self.encoding.as_deref().map_or(Ok(defaults.encoding), encoding_for_label);
@@ -36,7 +42,7 @@ impl TextOptions {
 
     /// The tokenizer and the stopwords.
     pub fn lexicon(&self) -> Result<Lexicon, ConfigError> {
-        let mut lexicon = Lexicon::new(self.tokenizer.unwrap_or_default());
+        let mut lexicon = Lexicon::new(self.chosen_tokenizer());
         for list in &self.stopwords {
             let words = stopwords(lexicon.tokenizer, list)
                 .map_err(|cause| ConfigError::new("--stopwords", cause))?;

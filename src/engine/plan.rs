@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::counters::Allowance;
 use crate::store::{Coverage, OpenError, WriteGuard};
-use crate::text::TextRules;
+use crate::text::{Format, TextRules};
 use crate::token::Lexicon;
 use crate::window::Window;
 
@@ -79,6 +79,10 @@ impl Plan {
                 stored: stored.tokenizer.name(),
             }),
         }
+    }
+
+    pub fn reads_pairs(&self) -> bool {
+        self.sources.iter().any(|source| source.rules.format == Format::Pairs)
     }
 
     pub(super) fn allowance(&self) -> Allowance {

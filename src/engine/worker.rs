@@ -7,7 +7,8 @@ use super::{Part, Profile};
 use crate::source::{Chunk, SourceId, Stamp};
 use crate::store::{BACKLOG, RunWriter, Seen, Volume, sort_prefix};
 use crate::tally::Tally;
-use crate::text::{Extractor, Problem, Problems};
+use crate::text::pairs::PairRow;
+use crate::text::{Extracted, Extractor, Format, Frame, Problem, Problems};
 
 /// The sources that are being read.
 pub type Profiles = Arc<HashMap<SourceId, Profile>>;
@@ -49,8 +50,10 @@ impl Worker {
         });
         let origin = self.examples.then_some(&chunk.origin);
         let long_tokens = open.tally.long_tokens();
-        let mut extracted =
-            extractor.extract(&chunk.frame, |text| open.tally.add_from(text, origin));
+        let mut extracted = match extractor.rules().format {
+            Format::Pairs => open.add_pairs(extractor, &chunk.frame),
+            _ => extractor.extract(&chunk.frame, |text| open.tally.add_from(text, origin)),
+        };
         extracted.problems.add(Problem::LongToken, open.tally.long_tokens() - long_tokens);
         open.volume.lines += extracted.lines;
         open.volume.bytes += chunk.frame.stream_bytes;
@@ -74,6 +77,21 @@ impl Worker {
 }
 
 impl Open {
+    /// Frames are counted in any order, so no other row can settle an ambiguous one.
+    fn add_pairs(&mut self, extractor: &mut Extractor, frame: &Frame) -> Extracted {
+        let mut problems = Problems::default();
+        let mut extracted = extractor.extract_pairs(frame, |_, row| match row {
+            Ok(PairRow::Pair(pair) | PairRow::Scala(pair)) => {
+                let added = self.tally.add_counted(&pair.word, pair.count);
+                problems.add(Problem::Refused, u64::from(!added));
+            }
+            Ok(PairRow::EmptyWord | PairRow::Nothing) => {}
+            Ok(PairRow::Either { .. }) | Err(_) => problems.add(Problem::BadRow, 1),
+        });
+        extracted.problems.merge(&problems);
+        extracted
+    }
+
     fn close(mut self, source: SourceId, stamp: Stamp, now: i64, with_examples: bool) -> Part {
         let seen = Seen::at(match stamp {
             Stamp::Now => now,

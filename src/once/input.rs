@@ -1,14 +1,17 @@
-//! The inputs of a command that reads once: files, folders, globs and standard input.
+//! The inputs of a command that reads once: files, folders, globs and standard input,
+//! on this machine or in HDFS.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
 
+use crate::hdfs::{HdfsFile, HdfsPath};
 use crate::source::archive::Compression;
 use crate::source::paths::{PathError, PathSpec};
 use crate::source::{CHUNK_BYTES, HEAD_BYTES, Origin, looks_binary};
@@ -28,19 +31,28 @@ pub enum InputError {
 #[derive(Debug)]
 pub struct Input {
     pub origin: Arc<Origin>,
-    /// `None` is standard input.
-    pub path: Option<PathBuf>,
+    place: Place,
     /// Its size as stored, if that is known.
     pub bytes: Option<u64>,
+    /// When it was last written to, if that is known.
+    pub modified: Option<SystemTime>,
     /// Named outright, and so never skipped.
     named: bool,
+}
+
+#[derive(Debug)]
+enum Place {
+    Standard,
+    Local(PathBuf),
+    Hdfs(HdfsPath),
 }
 
 /// What PATH arguments stand for. None at all, or `-`, is standard input.
 pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, InputError> {
     let standard = || Input {
         origin: Origin::new("standard input", false),
-        path: None,
+        place: Place::Standard,
+        modified: None,
         bytes: None,
         named: true,
     };
@@ -55,6 +67,9 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, InputError> {
 }
 
 fn matching(path: &Path) -> Result<Vec<Input>, InputError> {
+    if let Some(connected) = HdfsPath::connect(path) {
+        return matching_in_hdfs(connected, path.display().to_string());
+    }
     let spec = PathSpec::parse(path)?;
     let listing = spec.files(None);
     for (inner, cause) in listing.unreadable {
@@ -68,17 +83,34 @@ fn matching(path: &Path) -> Result<Vec<Input>, InputError> {
         return Err(InputError::NoMatch(spec.to_string()));
     }
     let named = spec.is_single_file();
-    let input = |path: PathBuf| Input {
-        origin: Origin::new(path.display().to_string(), false),
-        bytes: path
-            .metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file())
-            .map(|metadata| metadata.len()),
-        path: Some(path),
-        named,
+    let input = |path: PathBuf| {
+        let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
+        Input {
+            origin: Origin::new(path.display().to_string(), false),
+            place: Place::Local(path),
+            bytes: metadata.as_ref().map(|metadata| metadata.len()),
+            modified: metadata.and_then(|metadata| metadata.modified().ok()),
+            named,
+        }
     };
     Ok(listing.files.into_iter().map(input).collect())
+}
+
+fn matching_in_hdfs(path: io::Result<HdfsPath>, name: String) -> Result<Vec<Input>, InputError> {
+    let unreadable = |cause| InputError::Unreadable { name: name.clone(), cause };
+    let path = path.map_err(unreadable)?;
+    let files = path.files().map_err(unreadable)?;
+    if path.is_glob() && files.is_empty() {
+        return Err(InputError::NoMatch(name));
+    }
+    let input = |file: HdfsFile| Input {
+        origin: Origin::new(file.path.to_string(), false),
+        named: file.path.to_string() == path.to_string(),
+        place: Place::Hdfs(file.path),
+        bytes: Some(file.bytes),
+        modified: Some(file.modified),
+    };
+    Ok(files.into_iter().map(input).collect())
 }
 
 impl Input {
@@ -89,20 +121,18 @@ impl Input {
         encoding: &'static Encoding,
         progress: &ProgressBar,
     ) -> Result<Option<Opened>, InputError> {
-        let (mut head, mut rest) = match self.open_stored(progress) {
-            Ok(opened) => opened,
-            Err(cause) if self.named => return Err(self.unreadable(cause)),
+        // In HDFS the cause may be a lost block or node, and a count without it would be wrong.
+        let vital = self.named || matches!(self.place, Place::Hdfs(_));
+        let stored = match self.open_stored(progress) {
+            Ok(stored) => stored,
+            Err(cause) if vital => return Err(self.unreadable(cause)),
             Err(cause) => {
                 tracing::warn!("{}: skipped: {cause}", self.origin.name);
                 return Ok(None);
             }
         };
-        if let Some(compression) = Compression::sniff(&head) {
-            let text = compression.reader(io::Cursor::new(head).chain(rest));
-            rest = text.map_err(|cause| self.unreadable(cause))?;
-            head = read_head(&mut rest).map_err(|cause| self.unreadable(cause))?;
-        }
-        if looks_binary(&head, encoding) {
+        let opened = stored.decompressed().map_err(|cause| self.unreadable(cause))?;
+        if looks_binary(opened.head(), encoding) {
             if !self.named {
                 self.origin.report(Problem::Binary);
                 return Ok(None);
@@ -112,35 +142,56 @@ impl Input {
                 self.origin.name
             );
         }
-        Ok(Some(Opened(io::Cursor::new(head).chain(rest))))
+        Ok(Some(opened))
+    }
+
+    /// [`Self::open`] for a reader that may skip nothing.
+    pub fn open_or_fail(&self, progress: &ProgressBar) -> io::Result<Opened> {
+        self.open_stored(progress)?.decompressed()
+    }
+
+    pub fn is_standard_input(&self) -> bool {
+        matches!(self.place, Place::Standard)
     }
 
     pub fn unreadable(&self, cause: io::Error) -> InputError {
         InputError::Unreadable { name: self.origin.name.clone(), cause }
     }
 
-    fn open_stored(&self, progress: &ProgressBar) -> io::Result<(Vec<u8>, Box<dyn Read + Send>)> {
-        let file = match &self.path {
-            Some(path) => File::open(path)?,
-            None => io::stdin().as_fd().try_clone_to_owned()?.into(),
+    fn open_stored(&self, progress: &ProgressBar) -> io::Result<Opened> {
+        let file: Box<dyn Read + Send> = match &self.place {
+            Place::Standard => Box::new(File::from(io::stdin().as_fd().try_clone_to_owned()?)),
+            Place::Local(path) => Box::new(File::open(path)?),
+            Place::Hdfs(path) => Box::new(path.open()?),
         };
         // The bar's wrapper has each buffer zeroed first, so it is used only if it shows.
-        let mut stored: Box<dyn Read + Send> =
-            if progress.is_hidden() { Box::new(file) } else { Box::new(progress.wrap_read(file)) };
-        Ok((read_head(&mut stored)?, stored))
+        let stored: Box<dyn Read + Send> =
+            if progress.is_hidden() { file } else { Box::new(progress.wrap_read(file)) };
+        Opened::new(stored)
     }
-}
-
-fn read_head(reader: &mut impl Read) -> io::Result<Vec<u8>> {
-    let mut head = Vec::with_capacity(HEAD_BYTES);
-    reader.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
-    Ok(head)
 }
 
 /// An input's text.
 pub struct Opened(io::Chain<io::Cursor<Vec<u8>>, Box<dyn Read + Send>>);
 
 impl Opened {
+    fn new(mut reader: Box<dyn Read + Send>) -> io::Result<Self> {
+        let mut head = Vec::with_capacity(HEAD_BYTES);
+        reader.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;
+        Ok(Self(io::Cursor::new(head).chain(reader)))
+    }
+
+    fn head(&self) -> &[u8] {
+        self.0.get_ref().0.get_ref()
+    }
+
+    fn decompressed(self) -> io::Result<Self> {
+        match Compression::sniff(self.head()) {
+            Some(compression) => Self::new(compression.reader(self.0)?),
+            None => Ok(self),
+        }
+    }
+
     pub fn into_reader(self) -> impl Read + Send {
         self.0
     }

@@ -70,7 +70,8 @@ impl Executor {
                     .map_or(Some(View::TOTALS), |length| index(length).map(View::of_window))?;
                 Some(Answer::Rows(ledger.published().boards[view.0].as_ref()?.top(*n)?.to_vec()))
             }
-            Question::Count { word } => {
+            // Among pairs, it may take the disk to tell how a word is stored.
+            Question::Count { word } if !ledger.plan.reads_pairs() => {
                 let word = resolve::word(ledger, scope, word).ok()?;
                 let counters = ledger.counters.try_read()?;
                 let slice = resolve::slice(ledger, &counters.timeline, scope).ok()?;

@@ -2,10 +2,11 @@
 
 use regex::Regex;
 
-use super::{LONGEST_GLOB, QueryError, Scope};
+use super::{LONGEST_GLOB, QueryError, Scope, listing};
 use crate::counters::{Filter, Slice, Timeline, View};
 use crate::engine::Ledger;
-use crate::token::{Kind, Lexicon, Tokenizer, fold, one_token};
+use crate::text::Format;
+use crate::token::{Kind, LONGEST_TOKEN, Lexicon, Tokenizer, fold, one_token};
 use crate::window::{Window, label};
 
 /// The time and sources of a scope, as of a timeline's present.
@@ -50,7 +51,11 @@ pub fn filter(ledger: &Ledger, scope: &Scope, glob: Option<&str>) -> Result<Filt
 /// A word as it is stored, if it is counted.
 pub fn word(ledger: &Ledger, scope: &Scope, asked: &str) -> Result<String, QueryError> {
     let lexicon = &ledger.plan.lexicon;
-    let word = one_token(lexicon.tokenizer, asked)?;
+    let word = match one_token(lexicon.tokenizer, asked) {
+        Ok(token) if token == asked => token,
+        _ if is_a_pair(ledger, scope, asked)? => asked.into(),
+        token => token?,
+    };
     let named =
         ledger.plan.sources.iter().find(|source| scope.source.as_ref() == Some(&source.name));
     if lexicon.stops(word.as_bytes())
@@ -62,6 +67,18 @@ pub fn word(ledger: &Ledger, scope: &Scope, asked: &str) -> Result<String, Query
     } else {
         Err(QueryError::UncountedId(word))
     }
+}
+
+/// Whether a word means itself and not its token: only pairs are in scope, or some hold it.
+fn is_a_pair(ledger: &Ledger, scope: &Scope, asked: &str) -> Result<bool, QueryError> {
+    let in_scope = |name: &String| scope.source.as_ref().is_none_or(|wanted| wanted == name);
+    let sources = || ledger.plan.sources.iter().filter(|source| in_scope(&source.name));
+    let pairs = sources().filter(|source| source.rules.format == Format::Pairs).count();
+    if pairs == 0 || asked.is_empty() || asked.len() > LONGEST_TOKEN {
+        return Ok(false);
+    }
+    let totals = Scope { window: None, ..scope.clone() };
+    Ok(pairs == sources().count() || listing::count(ledger, &totals, asked)? > 0)
 }
 
 /// `*`, `?`, `[a-z]`, `[!a-z]` and `\` as in Redis, over characters, and normalized as words are.

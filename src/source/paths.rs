@@ -295,11 +295,13 @@ fn has_wildcard(name: &OsStr) -> bool {
     name.as_bytes().iter().any(|byte| b"*?[{".contains(byte))
 }
 
-/// Whether editors, rsync, sed or kubelet use such a name for a file that they then rename.
+/// Whether editors, rsync, sed, kubelet or Hadoop use such a name for a file that they then
+/// rename, or it is the marker that Hadoop leaves when it has done so.
 pub(super) fn is_temporary(name: &OsStr) -> bool {
     let name = name.as_bytes();
     let random = |rest: &[u8]| rest.len() == 6 && rest.iter().all(u8::is_ascii_alphanumeric);
     name.starts_with(b".")
-        || [&b"~"[..], b".tmp", b".part"].iter().any(|suffix| name.ends_with(suffix))
+        || matches!(name, b"_temporary" | b"_SUCCESS")
+        || [&b"~"[..], b".tmp", b".part", b"._COPYING_"].iter().any(|suffix| name.ends_with(suffix))
         || name.strip_prefix(b"sed").is_some_and(random)
 }

@@ -37,6 +37,8 @@ pub struct Tally {
     spellings: Table,
     rest: Rest,
     visible: String,
+    /// The sum of the counts given to [`Self::add_counted`].
+    counted: u64,
 }
 
 /// All that is off the hot path.
@@ -53,7 +55,13 @@ impl Tally {
     pub fn new(lexicon: Arc<Lexicon>) -> Self {
         let (resolved, examples) = (Table::default(), Examples::default());
         let rest = Rest { lexicon, resolved, examples, unlisted_ids: 0, long_tokens: 0 };
-        Self { level: Level::new(), spellings: Table::default(), rest, visible: String::new() }
+        Self {
+            level: Level::new(),
+            spellings: Table::default(),
+            rest,
+            visible: String::new(),
+            counted: 0,
+        }
     }
 
     /// Counts `text`, which starts and ends between tokens.
@@ -72,6 +80,18 @@ impl Tally {
         });
     }
 
+    /// Adds to a word as it is written, which is not empty and holds no NUL. Returns false, and
+    /// adds nothing, if the tally's sum would no longer fit a signed 64-bit integer.
+    pub fn add_counted(&mut self, word: &str, count: u64) -> bool {
+        let sum = self.counted.saturating_add(count);
+        let fits = i64::try_from(sum).is_ok();
+        if fits && count > 0 {
+            self.counted = sum;
+            self.rest.add(word, if word.len() > LONGEST_TOKEN { 1 } else { count }, Note::NONE);
+        }
+        fits
+    }
+
     /// Tokens left out so far for their length.
     pub fn long_tokens(&self) -> u64 {
         self.rest.long_tokens
@@ -85,6 +105,7 @@ impl Tally {
     /// Hands over what has been counted, and starts again from nothing.
     pub fn take(&mut self) -> Counts {
         let mut table = std::mem::take(&mut self.spellings);
+        self.counted = 0;
         let rest = &mut self.rest;
         table.take_respelled(|spelling, count, note| {
             let spelling = String::from_utf8_lossy(spelling);

@@ -8,10 +8,11 @@ use memchr::memmem::{Finder, FinderBuilder};
 
 use super::lines::without_line_end;
 use super::message::{Line, Message, Unwrapper};
+use super::pairs::{self, BadRow, PairRow};
 use super::raw::Raw;
 use super::time::{Stamper, TimeError};
 use super::unpack::Unpacker;
-use super::{Format, Frame, LineStart, Problem, Problems, TextRules};
+use super::{Format, Frame, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules};
 
 /// What a frame held, apart from its text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -109,6 +110,33 @@ impl Extractor {
         let mut extracted = self.summary(frame, &text, malformed);
         extracted.problems.add(Problem::LoneCr, lone_cr.into());
         failure.map_or(Ok(extracted), Err)
+    }
+
+    /// Hands `sink` each row of [`Format::Pairs`] with what it says. A lone CR ends a row too.
+    pub fn extract_pairs(
+        &mut self,
+        frame: &Frame,
+        mut sink: impl FnMut(&str, Result<PairRow, BadRow>),
+    ) -> Extracted {
+        let (text, malformed) = frame.encoding.decode_without_bom_handling(&frame.bytes);
+        for line in FrameLines::new(frame, &text, malformed) {
+            let whole = line.ended && line.start == LineStart::Fresh;
+            if !whole || line.text.len() > LONGEST_WHOLE_LINE {
+                sink(line.text, Err(BadRow::TooLong));
+                continue;
+            }
+            // A U+FFFD that was written as such is no fault of its row.
+            let damaged =
+                malformed && line.undecoded.is_none_or(|raw| str::from_utf8(raw).is_err());
+            for row in line.text.split('\r') {
+                match row {
+                    _ if !self.rules.admits(row) => sink(row, Ok(PairRow::Nothing)),
+                    _ if damaged && row.contains('\u{fffd}') => sink(row, Err(BadRow::Undecodable)),
+                    _ => sink(row, pairs::parse(row)),
+                }
+            }
+        }
+        self.summary(frame, &text, malformed)
     }
 
     fn summary(&mut self, frame: &Frame, text: &str, malformed: bool) -> Extracted {

@@ -172,7 +172,7 @@ impl Unwrapper {
         let plain = Message { admitted: self.admits(text), ..plain };
         let message =
             match self.rules.format {
-                Format::Plain => Some(plain),
+                Format::Plain | Format::Pairs => Some(plain),
                 Format::Auto => Some(Message { json: Json::Maybe, ..plain }),
                 _ if text.trim_ascii().is_empty() => Some(plain),
                 Format::Json => Some(Message { json: Json::Should, ..plain }),

@@ -7,6 +7,7 @@ mod json;
 mod lines;
 mod message;
 mod octets;
+pub mod pairs;
 mod problem;
 mod raw;
 mod rules;

@@ -14,10 +14,11 @@ pub enum Problem {
     LostBytes,
     Refused,
     LoneCr,
+    BadRow,
 }
 
 impl Problem {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Undecodable,
         Self::LongToken,
         Self::LongLine,
@@ -29,6 +30,7 @@ impl Problem {
         Self::LostBytes,
         Self::Refused,
         Self::LoneCr,
+        Self::BadRow,
     ];
 
     /// The `reason` label of `wordtide_input_problems_total`.
@@ -45,6 +47,7 @@ impl Problem {
             Self::LostBytes => "lost_bytes",
             Self::Refused => "refused",
             Self::LoneCr => "lone_cr",
+            Self::BadRow => "bad_row",
         }
     }
 
@@ -65,6 +68,9 @@ impl Problem {
             Self::Refused => "refused: past a limit",
             Self::LoneCr => {
                 "lines that end in a lone CR are read as one; convert them with tr '\\r' '\\n'"
+            }
+            Self::BadRow => {
+                "some rows are not a word and a count, and are left out; `wordtide tokenize --format pairs` shows why"
             }
         }
     }

@@ -22,6 +22,8 @@ pub enum Format {
     Cri,
     /// RFC 3164 or RFC 5424 messages, in either TCP framing
     Syslog,
+    /// Existing counts, such as word,3 or ('word', 3); the word is taken as written
+    Pairs,
 }
 
 /// The format, filters and encoding of one source.
