@@ -23,14 +23,16 @@ use super::Service;
 use super::api::{ApiError, Parameters, to_json, trend_json};
 use super::guard::Trusted;
 use crate::query::{Answer, QueryError, Question, Request, Scope};
-use crate::trend::group;
+use crate::trend::{Trend, group};
 
 const MOST_TOPICS: usize = 256;
 const MOST_ROWS: usize = 100;
 const TRENDING_WORDS: usize = 120;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 /// All topics together rest this many times as long as they work.
-const REST: u32 = 19;
+const REST: f64 = 20.0;
+/// The span of the history from which a page works out the present rate.
+const RECENT_SECONDS: i64 = 6;
 const HEARTBEAT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, PartialEq)]
@@ -42,7 +44,13 @@ enum Topic {
 
 pub struct Events {
     service: Arc<Service>,
-    topics: Mutex<Vec<(Topic, watch::Sender<Bytes>)>>,
+    feeds: Mutex<Vec<Feed>>,
+}
+
+struct Feed {
+    topic: Topic,
+    latest: watch::Sender<Bytes>,
+    cost: Duration,
 }
 
 pub async fn follow(
@@ -79,56 +87,59 @@ fn topics(parameters: Parameters, trusted: bool) -> Result<Vec<Topic>, QueryErro
 
 impl Events {
     pub fn new(service: &Arc<Service>) -> Arc<Self> {
-        Arc::new(Self { service: service.clone(), topics: Mutex::default() })
+        Arc::new(Self { service: service.clone(), feeds: Mutex::default() })
     }
 
     fn subscribe(self: &Arc<Self>, topic: Topic) -> Result<watch::Receiver<Bytes>, ApiError> {
-        let mut topics = self.topics.lock();
-        if let Some((_, latest)) = topics.iter().find(|known| known.0 == topic) {
-            return Ok(latest.subscribe());
-        } else if topics.len() >= MOST_TOPICS {
+        let mut feeds = self.feeds.lock();
+        if let Some(feed) = feeds.iter().find(|feed| feed.topic == topic) {
+            return Ok(feed.latest.subscribe());
+        } else if feeds.len() >= MOST_TOPICS {
             return Err(ApiError::Busy);
         }
         let (latest, receiver) = watch::channel(Bytes::new());
-        topics.push((topic.clone(), latest.clone()));
+        feeds.push(Feed { topic: topic.clone(), latest: latest.clone(), cost: Duration::ZERO });
         tokio::spawn(self.clone().refresh(topic, latest));
         Ok(receiver)
     }
 
     /// Keeps a topic fresh for as long as anyone follows it.
     async fn refresh(self: Arc<Self>, topic: Topic, latest: watch::Sender<Bytes>) {
-        let mut pace = Pace::default();
+        let mut took = Duration::ZERO;
         loop {
             let started = Instant::now();
             let data = topic.answer(&self.service).await.unwrap_or_else(|error| {
                 let warming = matches!(error, QueryError::NoBaseline(_));
                 json!({ "error": error.to_string(), "warming_up": warming })
             });
-            let frame = Bytes::from(format!("event: {}\ndata: {data}\n\n", topic.name()));
+            // A single slow answer has more likely waited for a batch than worked.
+            let before = std::mem::replace(&mut took, started.elapsed());
+            let pause = self.charge(&topic, took.min(before));
+            let (name, seconds) = (topic.name(), pause.as_secs());
+            let frame = Bytes::from(format!("event: {name}\ndata: {data}\npause: {seconds}\n\n"));
             latest.send_if_modified(|old| std::mem::replace(old, frame.clone()) != frame);
-            let pause = pace.pause(started.elapsed(), self.topics.lock().len());
             tokio::time::sleep(SHORTEST_PAUSE).await;
             let _ = tokio::time::timeout(pause - SHORTEST_PAUSE, latest.closed()).await;
-            let mut topics = self.topics.lock();
+            let mut feeds = self.feeds.lock();
             if latest.receiver_count() == 0 {
-                return topics.retain(|known| known.0 != topic);
+                return feeds.retain(|feed| feed.topic != topic);
             }
         }
     }
-}
 
-/// How long a topic rests. It goes by the quicker of its last two answers, since a single slow one
-/// has more likely waited for a batch than worked.
-#[derive(Default)]
-struct Pace {
-    last: Duration,
-}
-
-impl Pace {
-    fn pause(&mut self, took: Duration, topics: usize) -> Duration {
-        let cost = std::mem::replace(&mut self.last, took).min(took);
-        (cost * REST * topics as u32).max(SHORTEST_PAUSE)
+    /// Notes what a topic costs, and says how long it is to rest.
+    fn charge(&self, topic: &Topic, cost: Duration) -> Duration {
+        let mut feeds = self.feeds.lock();
+        feeds.iter_mut().filter(|feed| feed.topic == *topic).for_each(|feed| feed.cost = cost);
+        pause(cost, feeds.iter().map(|feed| feed.cost))
     }
+}
+
+/// Shares the working time out by the square root of cost, so that cheap topics stay lively beside
+/// a costly one, and take little from it.
+fn pause(cost: Duration, all: impl Iterator<Item = Duration>) -> Duration {
+    let weight = |cost: Duration| cost.as_secs_f64().sqrt();
+    Duration::from_secs_f64(REST * weight(cost) * all.map(weight).sum::<f64>()).max(SHORTEST_PAUSE)
 }
 
 impl Topic {
@@ -164,6 +175,10 @@ impl Topic {
                         status[name] = fleet[name].clone();
                     }
                 }
+                let shortest = service.ledger().coverage.windows[0].0;
+                let window = Some(RECENT_SECONDS.max(2 * shortest.slide).min(shortest.length));
+                let recent = service.history(Scope { window, cluster, ..Scope::default() }, None);
+                status["recent"] = json!(recent.await.ok());
                 Ok(status)
             }
         }
@@ -171,7 +186,7 @@ impl Topic {
 }
 
 /// A row for each message, with the figures of its first word.
-fn messages(trends: Vec<crate::trend::Trend>) -> Value {
+fn messages(trends: Vec<Trend>) -> Value {
     let groups = group(trends).into_iter().map(|group| {
         let mut row = trend_json(&group[0]);
         row["words"] = group.into_iter().map(|trend| trend.word).collect();
@@ -197,11 +212,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn all_topics_together_work_a_twentieth_of_the_time() {
-        for (millis, topics) in [(1, 4), (300, 4), (20, MOST_TOPICS)] {
-            let (mut pace, took) = (Pace::default(), Duration::from_millis(millis));
-            assert_eq!(pace.pause(took, topics), SHORTEST_PAUSE, "one slow answer is forgiven");
-            assert!(took * topics as u32 * REST <= pace.pause(took, topics));
+    fn all_topics_together_work_a_twentieth_of_the_time_and_cheap_ones_stay_lively() {
+        let one_costly = [100, 100, 100, 1_000_000].map(Duration::from_micros);
+        let all_costly = [Duration::from_millis(20); MOST_TOPICS];
+        for costs in [&one_costly[..], &all_costly] {
+            let share =
+                |&cost: &Duration| cost.div_duration_f64(pause(cost, costs.iter().copied()));
+            assert!(costs.iter().map(share).sum::<f64>() < 0.0501);
         }
+        assert_eq!(pause(one_costly[0], one_costly.into_iter()), SHORTEST_PAUSE);
+        assert!(pause(one_costly[3], one_costly.into_iter()) < Duration::from_secs(21));
     }
 }

@@ -17,9 +17,11 @@ use crate::window::label;
 /// From this width on, the two listings stand side by side.
 const WIDE: u16 = 90;
 const BAR_CELLS: usize = 12;
+/// A longer pause between polls is owned up to.
+const NOTICEABLE_SECONDS: u64 = 5;
 
 pub fn screen(frame: &mut Frame<'_>, screen: &Screen) {
-    let rows = Layout::vertical([Length(2), Length(1), Length(2), Fill(1), Length(1)]);
+    let rows = Layout::vertical([Length(2), Length(1), Length(1), Fill(1), Length(1)]);
     let [head, figures, chart, body, foot] = rows.areas(frame.area().inner(Margin::new(1, 0)));
     header(frame, head, screen);
     throughput(frame, [figures, chart], screen);
@@ -47,9 +49,11 @@ fn header(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
     }));
     line.extend(["  ".into(), text(scope.source.as_deref().unwrap_or("all sources"))]);
     line.extend(scope.cluster.then(|| "  whole fleet".into()));
+    let seconds = screen.snapshot.pause.as_secs();
     let state = match (&screen.lost, screen.paused) {
         (Some(_), _) => " ● disconnected".red(),
         (None, true) => " ● paused".yellow(),
+        (None, false) if seconds >= NOTICEABLE_SECONDS => format!(" ● every {seconds} s").green(),
         (None, false) => " ● live".green(),
     };
     let address = text(if area.width >= WIDE { &screen.address } else { "" });

@@ -26,6 +26,8 @@ pub struct View {
 }
 
 pub struct Snapshot {
+    /// Until the next one.
+    pub pause: Duration,
     /// Of all sources and all time.
     pub stats: Stats,
     /// Of the chosen source.
@@ -75,12 +77,13 @@ pub fn keep_polling(
             snapshot(&mut client, &view, &mut meter).inspect(|_| kept = Some(client))
         });
         // One slow poll has more likely waited than worked, and a failed one cost nothing.
-        let last = std::mem::replace(
-            &mut took,
-            kept.as_ref().map_or(Duration::ZERO, |_| started.elapsed()),
+        let now = if news.is_ok() { started.elapsed() } else { Duration::ZERO };
+        let pause = (std::mem::replace(&mut took, now).min(now) * REST).max(SHORTEST_PAUSE);
+        tell(
+            news.map(|news| Snapshot { pause, ..*news }.into())
+                .map_err(|failure| failure.to_string()),
         );
-        tell(news.map_err(|failure| failure.to_string()));
-        match views.recv_timeout((took.min(last) * REST).max(SHORTEST_PAUSE)) {
+        match views.recv_timeout(pause) {
             Ok(next) => {
                 let next = views.try_iter().last().unwrap_or(next);
                 if next.scope.source != view.scope.source {
@@ -114,6 +117,7 @@ pub fn snapshot(
         .map_or((stats.amounts, stats.lag_bytes), |source| (source.amounts, source.lag_bytes));
     meter.read(amounts);
     Ok(Box::new(Snapshot {
+        pause: SHORTEST_PAUSE,
         stats,
         amounts,
         lag_bytes,

@@ -10,12 +10,13 @@
  * @typedef {Omit<Source, "problems"> & {sources: Record<string, Source>, since: string, ids_since: string | null,
  *   in_fleet: boolean, nodes?: Record<string, {state: string}>,
  *   tokenizer: string, windows: Record<string, {since: string}>, shortest_active_window: string | null,
- *   failing: string | null}} Status
+ *   failing: string | null, recent: History | null}} Status
  * @typedef {{word: string, kind: string, total: number, windows: Record<string, number>,
  *   sources: Record<string, number>} & Record<"first_seen" | "last_seen" | "counted_since" | "example" |
  *   "origin" | "example_hidden", string | null>} Word
  * @typedef {{status?: Status, top?: Row[] | Failure, trending?: Trend[] | Failure, word?: Word | Failure,
- *   throughput?: History | Failure, history?: History | Failure}} Answers
+ *   throughput?: History | Failure, history?: History | Failure, top_pause?: number,
+ *   trending_pause?: number}} Answers
  * @typedef {{answer: (news: Answers) => void, refused: (status: number, cause: string) => void,
  *   lost: () => void}} Listener
  */
@@ -63,7 +64,8 @@ async function read(body, heard, listener) {
     heard();
     const frames = (unfinished + piece.value).split("\n\n");
     unfinished = frames.pop() ?? "";
-    const events = frames.flatMap((frame) => [...frame.matchAll(/^event: (\w+)\ndata: (.*)/gs)]);
-    listener.answer(Object.fromEntries(events.map(([, name, data]) => [name, JSON.parse(data)])));
+    const events = frames.flatMap((frame) => [...frame.matchAll(/^event: (\w+)\ndata: (.*)\npause: (\d+)/gs)]);
+    const news = events.flatMap(([, name, data, pause]) => [[name, JSON.parse(data)], [`${name}_pause`, Number(pause)]]);
+    listener.answer(Object.fromEntries(news));
   }
 }

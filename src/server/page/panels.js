@@ -11,7 +11,7 @@ import { TOTAL, address } from "./view.js";
 
 const TRENDS_SHOWN = 8;
 const WORDS_SHOWN = 6;
-const RATE_SECONDS = 5;
+const NOTICEABLE_SECONDS = 5;
 
 /** @param {View} view @param {Status} status @param {Answers} answers */
 export function show(view, status, answers) {
@@ -38,6 +38,9 @@ const value = (answer) => (answer && "error" in answer ? undefined : answer);
 
 /** Why there is no answer, if there is none. @param {object | undefined} answer */
 const excuse = (answer) => (!answer ? "Loading…" : "error" in answer ? String(answer.error) : "");
+
+/** Owns up to an answer that is refreshed slowly, as a costly one is. @param {number} [pause] */
+const pace = (pause = 0) => (pause < NOTICEABLE_SECONDS ? "" : `, refreshed every ${pause} s`);
 
 /** @param {HTMLElement} link @param {Partial<View>} changes @param {boolean} chosen */
 function point(link, changes, chosen) {
@@ -73,12 +76,13 @@ function controls(view, status) {
 function flow(view, status, answers) {
   const history = value(answers.throughput);
   const { lines, lag_bytes } = status.sources[view.source] ?? status;
-  /** Over the last whole steps.
-   * @param {string} series @param {(amount: number) => string} format */
+  /** Over the last whole steps. @param {string} series @param {(amount: number) => string} format */
   const rate = (series, format) => {
-    if (!history) return "–";
-    const steps = totals(history, series).slice(-1 - Math.ceil(RATE_SECONDS / history.step_seconds), -1);
-    return steps.length > 0 ? format(sum(steps) / (steps.length * history.step_seconds)) : "–";
+    const { recent } = status;
+    if (!recent) return "–";
+    const sources = view.source in recent.sources ? { chosen: recent.sources[view.source] } : recent.sources;
+    const steps = totals({ ...recent, sources }, series).slice(0, -1);
+    return steps.length > 0 ? format(sum(steps) / (steps.length * recent.step_seconds)) : "–";
   };
   figures("#figures", [
     ["Lines a second", rate("lines", rough)],
@@ -106,7 +110,7 @@ function top(view, status, answers) {
     .find((time) => time && time > status.since);
   write(find("#top-title"), `${view.q ? "Matching" : "Top"} ${noun}`);
   write(find("#top-scope"), (view.window === TOTAL ? "in all" : `last ${view.window}`) +
-    (since ? `, counted since ${clock(since)}` : ""));
+    (since ? `, counted since ${clock(since)}` : "") + pace(answers.top_pause));
   write(find("#top-note"), excuse(answers.top) || (rows.length > 0 ? "" : whyEmpty(view, status, noun)));
 }
 
@@ -134,7 +138,7 @@ function trending(view, status, answers) {
   });
   const window = view.window === TOTAL ? Object.keys(status.windows)[0] : view.window;
   const warming = answers.trending && "error" in answers.trending && answers.trending.warming_up;
-  write(find("#trending-scope"), `last ${window}, against the time before`);
+  write(find("#trending-scope"), `last ${window}${pace(answers.trending_pause) || ", against the time before"}`);
   write(find("#trending-note"), warming
     ? `Warming up. Trends need live text from before the last ${window} to compare with.`
     : excuse(answers.trending) || (rows.length > 0 ? "" : "Nothing stands out."));

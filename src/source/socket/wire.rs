@@ -30,7 +30,6 @@ impl Wire {
                 let before = input.len();
                 match (decrypt(tls, stream, input), input.len() - before) {
                     (Err(error), 0) => Err(error),
-                    (Err(error), _) if error.kind() == io::ErrorKind::ConnectionReset => Ok(0),
                     (_, bytes) => Ok(bytes),
                 }
             }
