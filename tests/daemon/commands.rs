@@ -1,0 +1,157 @@
+//! The commands that read once, and the daemon's clients.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::harness::{Sandbox, counts, finish};
+
+fn count(sandbox: &Sandbox, arguments: &[&str], input: &str) -> String {
+    finish(&mut sandbox.command(&[&["count"], arguments].concat()), input.as_bytes()).ok()
+}
+
+#[test]
+fn count_prints_each_form_of_listing() {
+    let sandbox = Sandbox::new();
+    for (form, expected) in [
+        ("tsv", "be\t2\nto\t2\n"),
+        ("csv", "word,count\nbe,2\nto,2\n"),
+        ("spark", "('be', 2)\n('to', 2)\n"),
+        ("table", "WORD  COUNT\nbe        2\nto        2\n"),
+        ("json", "[\n  {\"word\": \"be\", \"count\": 2},\n  {\"word\": \"to\", \"count\": 2}\n]\n"),
+    ] {
+        assert_eq!(
+            count(&sandbox, &["--top", "2", "--output", form], "To be or not to be"),
+            expected
+        );
+    }
+    assert_eq!(
+        count(&sandbox, &["-", "--tokenizer", "whitespace"], "To be, to be,"),
+        "be,\t2\nTo\t1\nto\t1\n"
+    );
+    assert_eq!(count(&sandbox, &[], ""), "");
+}
+
+#[test]
+fn count_says_what_it_left_out_and_lists_it_on_request() {
+    let sandbox = Sandbox::new();
+    let text = "GET 404 from 10.0.0.1 in 80ms";
+    let counted = finish(&mut sandbox.command(&["count"]), text.as_bytes());
+    assert_eq!(counted.stderr, "wordtide: left out 1 number and 2 ids; --kind all lists them\n");
+    assert_eq!(count(&sandbox, &["--kind", "id"], text), "10.0.0.1\t1\n80ms\t1\n");
+    assert_eq!(count(&sandbox, &["--kind", "all"], text).lines().count(), 6);
+}
+
+#[test]
+fn count_is_the_same_for_any_number_of_workers() {
+    let sandbox = Sandbox::new();
+    sandbox.append(
+        "logs/big.log",
+        "Straße తెలుగు don’t 17:41:44,503 a_long_word_over_sixteen_bytes ".repeat(20_000),
+    );
+    sandbox.append("logs/deep/small.log", "straße");
+    let expected =
+        "straße\t20001\na_long_word_over_sixteen_bytes\t20000\ndon't\t20000\nతెలుగు\t20000\n";
+    for workers in ["1", "2", "5"] {
+        assert_eq!(count(&sandbox, &["logs", "--workers", workers], ""), expected);
+    }
+}
+
+#[test]
+fn count_unpacks_archives_skips_binary_files_and_fails_on_a_cut_archive() {
+    let sandbox = Sandbox::new();
+    let text = b"packed words\n";
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(text).unwrap();
+    let gzip = gzip.finish().unwrap();
+    sandbox.append("logs/twice.gz", gzip.repeat(2));
+    sandbox.append("logs/a.zst", zstd::encode_all(&text[..], 0).unwrap());
+    sandbox.append("logs/a.xz", liblzma::encode_all(&text[..], 1).unwrap());
+    let mut bzip2 = Vec::new();
+    std::io::copy(&mut bzip2::read::BzEncoder::new(&text[..], Default::default()), &mut bzip2)
+        .unwrap();
+    sandbox.append("logs/a.bz2", bzip2);
+    sandbox.append(
+        "logs/program",
+        b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0>\0hidden\0".repeat(20),
+    );
+    let counted = sandbox.run(&["count", "logs"]);
+    assert_eq!(counted.stderr, "wordtide: logs/program: skipped: not a text file\n");
+    assert_eq!(counted.ok(), "packed\t5\nwords\t5\n");
+    assert_eq!(count(&sandbox, &["logs/*.gz"], ""), "packed\t2\nwords\t2\n");
+
+    sandbox.append("cut.gz", &gzip[..gzip.len() - 6]);
+    sandbox.run(&["count", "cut.gz"]).refused(1, &["cut.gz"]);
+    sandbox.run(&["count", "absent.txt"]).refused(1, &["absent.txt"]);
+    sandbox.run(&["count", "logs/*.txt"]).refused(1, &["no file matches logs/*.txt"]);
+}
+
+#[test]
+fn stopwords_come_from_a_file_or_a_language() {
+    let sandbox = Sandbox::new();
+    sandbox.append("noise.txt", "\u{feff}# disk is no stopword\r\nINFO\r\n");
+    assert_eq!(
+        count(&sandbox, &["--stopwords", "noise.txt", "--stopwords", "en"], "info: the disk error"),
+        "disk\t1\nerror\t1\n"
+    );
+    sandbox.run(&["count", "--stopwords", "absent.txt"]).refused(2, &["--stopwords", "absent.txt"]);
+}
+
+#[test]
+fn a_closed_pipe_is_a_success() {
+    let sandbox = Sandbox::new();
+    let mut child =
+        sandbox.command(&["count"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(b"some words").unwrap();
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn tokenize_shows_the_decoded_line_and_each_token_s_kind() {
+    let sandbox = Sandbox::new();
+    let shown =
+        finish(&mut sandbox.command(&["tokenize"]), b"{\"msg\":\"Lost 10.0.0.1\",\"code\":503}\n")
+            .ok();
+    assert_eq!(
+        shown,
+        "Lost 10.0.0.1 503\n    lost      word\n    10.0.0.1  id\n    503       number\n"
+    );
+}
+
+#[test]
+fn clients_ask_a_running_daemon() {
+    let sandbox = Sandbox::new();
+    sandbox.append("logs/app.log", "old old news\n");
+    let daemon = sandbox.serve(&["logs"]);
+    daemon.send("Fresh news 404\n");
+    daemon.commit();
+    for (arguments, expected) in [
+        (&["top", "2"][..], "news\t2\nold\t2\n"),
+        (&["top", "--window", "5m"], "fresh\t1\nnews\t1\n"),
+        (&["top", "--kind", "number"], "404\t1\n"),
+        (&["export", "--source", "files", "--output", "spark"], "('old', 2)\n('news', 1)\n"),
+        (&["find", "*e*"], "news\t2\nfresh\t1\n"),
+        (&["get", "NEWS", "--window", "1m"], "news\t1\n"),
+    ] {
+        assert_eq!(daemon.client(arguments).ok(), expected, "{arguments:?}");
+    }
+    let stats: serde_json::Value =
+        serde_json::from_str(&daemon.client(&["stats", "--output", "json"]).ok()).unwrap();
+    assert_eq!((&stats["lines"], &stats["sources"]["files"]["bytes"]), (&2.into(), &13.into()));
+    daemon.client(&["get", "80ms"]).refused(1, &["--ids"]);
+}
+
+#[test]
+fn export_takes_many_pages() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--tokenizer", "whitespace"]);
+    let listing: String = (10_000..30_000).map(|n| format!("w{n}\t1\n")).collect();
+    daemon.send(listing.replace("\t1", ""));
+    assert_eq!(daemon.export(), counts(&listing));
+}
+
+#[test]
+fn a_client_with_no_daemon_says_how_to_start_one() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["top", "--query", "./none.sock"]).refused(1, &["./none.sock", "wordtide serve"]);
+}

@@ -1,0 +1,165 @@
+//! What survives a restart, and what is refused.
+
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+use crate::harness::{BINARY, Sandbox, counts, finish, wait_until};
+
+const DATABASE: &str = "wordtide-data/counts.redb";
+const OFF: [&str; 7] = ["serve", "--listen", "off", "--query", "off", "--http", "off"];
+
+#[test]
+fn counts_and_windows_survive_a_kill_and_sources_may_come_and_go() {
+    let sandbox = Sandbox::new();
+    sandbox.append("logs/app.log", "backlog\n");
+    let daemon = sandbox.serve(&["logs", "--watch", "live"]);
+    sandbox.append("logs/app.log", "live\n");
+    daemon.send("sent");
+    daemon.commit();
+    drop(daemon);
+
+    let daemon = sandbox.serve(&["--window", "10m", "--watch", "live"]);
+    assert!(
+        daemon.banner.contains("files: 2 lines, 13 bytes (no longer watched"),
+        "{}",
+        daemon.banner
+    );
+    assert_eq!(daemon.ask("TOP WINDOW 10m"), "live\t1\nsent\t1");
+    assert_eq!(daemon.count("backlog SOURCE files"), 1);
+    assert_eq!(daemon.metric(r#"wordtide_watched_total{source="tcp",word="live"}"#), Some(0.0));
+    daemon.stop();
+
+    sandbox.append("logs/app.log", "meanwhile\n");
+    assert_eq!(
+        sandbox.serve(&["logs"]).export(),
+        counts("backlog\t1\nlive\t1\nmeanwhile\t1\nsent\t1")
+    );
+    let mode = |name| sandbox.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode("wordtide-data"), mode(DATABASE)), (0o700, 0o600));
+}
+
+#[test]
+fn news_is_committed_unasked_and_an_idle_daemon_writes_nothing() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--window", "1s"]);
+    let commits = || daemon.metric("wordtide_checkpoint_duration_seconds_count").unwrap();
+    let before = commits();
+    daemon.send("news");
+    wait_until("it has been committed", || commits() > before && daemon.count("news") == 1);
+    daemon.commit();
+    let stored = std::fs::read(sandbox.path(DATABASE)).unwrap();
+    wait_until("the window has moved on", || daemon.count("news WINDOW 1s") == 0);
+    daemon.commit();
+    assert!(std::fs::read(sandbox.path(DATABASE)).unwrap() == stored);
+}
+
+#[test]
+fn refusals_leave_the_state_untouched_and_reset_clears_it() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&[]);
+    daemon.send("kept");
+    daemon.commit();
+    sandbox.run(&OFF).refused(1, &["wordtide-data", "in use"]);
+    sandbox.run(&["reset", "--yes"]).refused(1, &["in use"]);
+    sandbox.run(&["export", "--state", "wordtide-data"]).refused(1, &["in use"]);
+    drop(daemon);
+
+    let stored = std::fs::read(sandbox.path(DATABASE)).unwrap();
+    sandbox
+        .run(&[&OFF[..], &["--tokenizer", "whitespace"]].concat())
+        .refused(2, &["--tokenizer words", "reset"]);
+    sandbox.run(&["check", "--tokenizer", "whitespace"]).refused(2, &["reset"]);
+    assert_eq!(sandbox.run(&["export", "--state", "wordtide-data"]).ok(), "kept\t1\n");
+    assert_eq!(finish(&mut sandbox.command(&["reset"]), b"n\n").code, Some(1));
+    assert!(std::fs::read(sandbox.path(DATABASE)).unwrap() == stored);
+
+    std::fs::write(sandbox.path(DATABASE), &stored[..3000]).unwrap();
+    sandbox.run(&OFF).refused(1, &["damaged", "reset"]);
+    sandbox.append("wordtide-data/notes.txt", "not the daemon's");
+    finish(&mut sandbox.command(&["reset"]), b"y\n").ok();
+    assert!(sandbox.path("wordtide-data/notes.txt").exists());
+    assert_eq!(sandbox.serve(&["--tokenizer", "whitespace"]).ask("TOP"), "");
+}
+
+#[test]
+fn ids_that_were_added_later_say_since_when() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--window", "1s"]);
+    daemon.send("10.0.0.1 tick");
+    daemon.commit();
+    wait_until("a second has begun", || daemon.count("tick WINDOW 1s") == 0);
+    daemon.stop();
+    let daemon = sandbox.serve(&["--ids"]);
+    daemon.send("10.0.0.1");
+    daemon.commit();
+    assert!(daemon.ask("WORD 10.0.0.1").contains("counted_since\t"));
+    let listed = daemon.client(&["top", "--kind", "id"]);
+    assert!(listed.stderr.contains("ids have been counted only since"), "{listed:?}");
+    assert_eq!(listed.ok(), "10.0.0.1\t1\n");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_disk_that_takes_no_writes_pauses_reading_and_nothing_is_lost() {
+    let sandbox = Sandbox::new();
+    sandbox.append("logs/app.log", "before\n");
+    let daemon = sandbox
+        .start(sandbox.program("sh", &["-c", "trap '' XFSZ && exec \"$0\" serve logs", BINARY]));
+    daemon.commit();
+    let limit_files_to = |current| {
+        prlimit(
+            Some(Pid::from_child(&daemon.child)),
+            Resource::Fsize,
+            Rlimit { current, maximum: None },
+        )
+        .unwrap()
+    };
+    limit_files_to(Some(4096));
+    daemon.send("unsaved");
+    wait_until("it is not ready", || daemon.get("/readyz").0 == 503);
+    sandbox.append("logs/app.log", "paused\n");
+    daemon.send("paused");
+    assert!(daemon.ask("COMMIT").starts_with("ERR cannot write the state"));
+    assert_eq!(daemon.request("POST /api/v1/ingest", &[], b"refused").0, 503);
+    assert_eq!(counts(&daemon.client(&["export"]).ok()), counts("before\t1\nunsaved\t1"));
+
+    limit_files_to(None);
+    wait_until("it is ready again", || daemon.get("/readyz").0 == 200);
+    daemon.commit();
+    drop(daemon);
+    assert_eq!(sandbox.serve(&["logs"]).export(), counts("paused\t2\nbefore\t1\nunsaved\t1"));
+}
+
+/// Runs itself again, as a process in which a worker is given what it cannot count.
+#[test]
+fn a_panic_in_a_worker_ends_the_process() {
+    use wordtide::config::{ServeOptions, Settings};
+    use wordtide::engine::{Engine, Ledger, exit_on_panic};
+    use wordtide::source::{Chunk, Delivery, Origin, SourceId, Stamp};
+
+    if std::env::var_os("DOOMED").is_none() {
+        let (sandbox, own) = (Sandbox::new(), std::env::current_exe().unwrap());
+        let mut doomed =
+            sandbox.program(own.to_str().unwrap(), &["a_panic_in_a_worker", "--nocapture"]);
+        let ended = finish(doomed.env("DOOMED", "1"), b"");
+        return assert!(
+            ended.code == Some(1) && ended.stderr.contains("thread 'worker'"),
+            "{ended:?}"
+        );
+    }
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let plan = Settings::resolve(ServeOptions::default()).unwrap().plan;
+        let engine = Engine::start(&Ledger::open(plan, 0).unwrap().0.into());
+        exit_on_panic();
+        let frame = wordtide::text::Frame::whole("text");
+        let chunks = vec![Chunk {
+            source: SourceId(99),
+            origin: Origin::new("test", false),
+            stamp: Stamp::Now,
+            frame,
+        }];
+        engine.inlet.deliver(Delivery { chunks, ..Delivery::default() }).await.unwrap();
+        let _ = tokio::time::timeout(crate::harness::PATIENCE, engine.inlet.commit()).await;
+    });
+}

@@ -1,0 +1,88 @@
+//! WORD, TRENDING and their example lines.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, wait_until};
+
+fn get(sandbox: &Sandbox, query: &str, word: &str) -> Value {
+    serde_json::from_str(&sandbox.run(&["get", word, "--query", query, "--output", "json"]).ok())
+        .unwrap()
+}
+
+#[test]
+fn get_tells_all_and_example_lines_stay_in_memory() {
+    let sandbox = Sandbox::new();
+    sandbox.append("logs/app.log", "disk old\n");
+    let daemon = sandbox.serve(&["logs"]);
+    daemon.send("disk");
+    daemon.commit();
+    sandbox.append("logs/app.log", "\x1b[31mDisk\x07 is: full\n");
+    daemon.commit();
+    let report = get(&sandbox, &daemon.query, "DISK");
+    assert_eq!(report["total"], 3);
+    assert_eq!(report["windows"], json!({"1m": 2, "5m": 2, "1h": 2}));
+    assert_eq!(report["sources"], json!({"files": 2, "http": 0, "tcp": 1}));
+    assert_eq!(report["first_seen"], "backlog");
+    assert!(report["last_seen"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
+    assert_eq!(report["example"], "Disk  is: full");
+    assert!(report["origin"].as_str().unwrap().ends_with("logs/app.log"));
+
+    assert!(!daemon.get("/metrics").1.contains("is: full"));
+    daemon.stop();
+    let stored = std::fs::read(sandbox.path("wordtide-data/counts.redb")).unwrap();
+    assert_eq!(memchr::memmem::find(&stored, b"is: full"), None);
+
+    let daemon = sandbox.serve(&["logs", "--no-examples"]);
+    daemon.send("disk again");
+    daemon.commit();
+    let report = get(&sandbox, &daemon.query, "disk");
+    assert_eq!((&report["total"], &report["example"]), (&json!(4), &Value::Null));
+}
+
+#[test]
+fn a_private_file_s_lines_are_shown_only_over_a_unix_socket() {
+    for (query, shown) in [("127.0.0.1:0", false), ("./query.sock", true)] {
+        let sandbox = Sandbox::new();
+        sandbox.append("logs/auth.log", "password is swordfish\n");
+        std::fs::set_permissions(sandbox.path("logs/auth.log"), PermissionsExt::from_mode(0o640))
+            .unwrap();
+        let daemon = sandbox.serve(&["logs", "--query", query]);
+        wait_until("the file is counted", || {
+            get(&sandbox, &daemon.query, "password")["total"] == 1
+        });
+        let report = get(&sandbox, &daemon.query, "password").to_string();
+        assert_eq!(
+            (report.contains("swordfish"), report.contains("not world-readable")),
+            (shown, !shown),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn trending_gives_one_row_to_a_message() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--window", "3s", "--window", "1h"]);
+    let warming = daemon.client(&["trending"]);
+    assert!(warming.stderr.contains("no baseline yet") && warming.stdout.is_empty(), "{warming:?}");
+    daemon.send("request served in time\n".repeat(5000));
+    daemon.commit();
+    wait_until("that text is the baseline", || daemon.count("served WINDOW 3s") == 0);
+
+    let mut rows = String::new();
+    wait_until("the incident is seen while it lasts", || {
+        daemon.send(
+            "request served in time\n".repeat(20)
+                + &"ERROR disk full\n".repeat(12)
+                + &"peer reset\n".repeat(9),
+        );
+        daemon.commit();
+        rows = daemon.client(&["trending"]).ok();
+        !rows.is_empty() && daemon.metric(r#"wordtide_trending_score{word="disk"}"#).is_some()
+    });
+    let cells: Vec<Vec<_>> = rows.lines().map(|row| row.split('\t').collect()).collect();
+    let shown: Vec<_> = cells.iter().map(|row| (row[0], row[5])).collect();
+    assert_eq!(shown, [("disk error full", "ERROR disk full"), ("peer reset", "peer reset")]);
+}

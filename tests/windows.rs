@@ -1,0 +1,308 @@
+//! Every answer equals a naive recount, under virtual time, however little memory the cache has.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use wordtide::engine::{Batch, Budget, Ledger, Plan, Profile};
+use wordtide::query::{Answer, Executor, Export, QueryError, Question, Request, Scope};
+use wordtide::rank::Row;
+use wordtide::source::{Chunk, Delivery, Origin, Stamp, StreamId};
+use wordtide::text::{Frame, TextRules};
+use wordtide::token::{Lexicon, Tokenizer};
+use wordtide::window::Window;
+
+const SOURCES: [&str; 2] = ["files", "tcp"];
+const WINDOWS: [Window; 3] = [
+    Window { length: 6, slide: 1 },
+    Window { length: 20, slide: 6 },
+    Window { length: 60, slide: 4 },
+];
+/// The least common multiple of the slides.
+const PERIOD: i64 = 12;
+const START: i64 = 1_800_000_000;
+
+/// Each text's stamp, source and words.
+#[derive(Clone, Default)]
+struct Model {
+    now: i64,
+    texts: Vec<(i64, &'static str, String)>,
+    held: Option<(i64, &'static str, String)>,
+}
+
+impl Model {
+    /// Time never goes back. Text is moved back instead, by whole periods.
+    fn follow(&mut self, clock: i64) {
+        let shift = (self.now - clock).max(0) / PERIOD * PERIOD;
+        self.texts.iter_mut().chain(&mut self.held).for_each(|text| text.0 -= shift);
+        self.now = (self.now - shift).max(clock);
+    }
+
+    fn listing(&self, scope: &Scope) -> Vec<Row> {
+        let start = scope.window.map_or(i64::MIN, |asked| {
+            let Window { length, slide } =
+                *WINDOWS.iter().find(|window| window.length >= asked).unwrap();
+            let length =
+                (asked..).find(|&rounded| rounded % slide == 0 || rounded == length).unwrap();
+            (self.now - length + 1..).find(|start| start % slide == 0).unwrap()
+        });
+        let mut counts = BTreeMap::<&str, u64>::new();
+        for (stamp, source, text) in self.texts.iter().chain(&self.held) {
+            if *stamp >= start && scope.source.as_ref().is_none_or(|chosen| chosen == source) {
+                text.split_whitespace().for_each(|word| *counts.entry(word).or_default() += 1);
+            }
+        }
+        let mut rows: Vec<Row> =
+            counts.into_iter().map(|(word, count)| (word.into(), count)).collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(row.1));
+        rows
+    }
+}
+
+fn open(state: &Path, budget: Budget, clock: i64) -> Executor {
+    let lexicon = Arc::new(Lexicon::new(Tokenizer::Whitespace));
+    let rules = Arc::new(TextRules::new(Tokenizer::Whitespace));
+    let sources = SOURCES
+        .map(|name| Profile { name: name.into(), rules: rules.clone(), lexicon: lexicon.clone() })
+        .into();
+    let (windows, batch) = (WINDOWS.into(), Duration::ZERO);
+    let plan = Plan {
+        state: state.into(),
+        lexicon,
+        sources,
+        windows,
+        batch,
+        workers: 2,
+        budget,
+        examples: true,
+        guard: None,
+    };
+    Executor::new(Arc::new(Ledger::open(plan, clock).unwrap().0), BTreeMap::new)
+}
+
+fn apply(ledger: &Ledger, delivery: Delivery, clock: i64) {
+    let (mut batch, mut worker) = (Batch::default(), ledger.worker());
+    batch.absorb(delivery).iter().for_each(|chunk| worker.count(chunk));
+    batch.parts = worker.flush(clock);
+    ledger.apply(batch, clock);
+}
+
+fn chunk(ledger: &Ledger, source: &str, stamp: Stamp, text: &str) -> Chunk {
+    let source = ledger.source_id(source).unwrap();
+    Chunk { source, origin: Origin::new("test", false), stamp, frame: Frame::whole(text) }
+}
+
+fn say(ledger: &Ledger, text: &str, clock: i64) {
+    apply(
+        ledger,
+        Delivery { chunks: vec![chunk(ledger, "tcp", Stamp::Now, text)], ..Delivery::default() },
+        clock,
+    );
+}
+
+fn ask(executor: &Executor, question: Question, scope: &Scope) -> Answer {
+    executor.answer(&Request::new(question, scope.clone())).unwrap()
+}
+
+/// Words by Zipf's law, with now and then a flood of rare ones.
+fn text(rng: &mut Rng) -> String {
+    let (words, vocabulary) =
+        if rng.u8(..8) == 0 { (700, 1e5f64) } else { (rng.usize(..40), 300.0) };
+    (0..words).map(|_| format!("w{} ", vocabulary.powf(rng.f64()) as u32)).collect()
+}
+
+fn check(executor: &Executor, model: &Model, rng: &mut Rng, context: &str) {
+    let window = [None, Some(6), Some(20), Some(60), Some(rng.i64(1..=60))][rng.usize(..5)];
+    let source = (rng.u8(..3) == 0).then(|| SOURCES[rng.usize(..2)].into());
+    let scope = Scope { window, source, ..Scope::default() };
+    let (expected, context) = (model.listing(&scope), format!("{context}, {scope:?}"));
+    let n = [1, 10, 100, 500][rng.usize(..4)];
+    let head = |rows: &mut dyn Iterator<Item = &Row>| Answer::Rows(rows.take(n).cloned().collect());
+    assert_eq!(ask(executor, Question::Top { n }, &scope), head(&mut expected.iter()), "{context}");
+
+    let word = format!("w{}", 300f64.powf(rng.f64()) as u32);
+    let count = expected.iter().find(|row| row.0 == word).map_or(0, |row| row.1);
+    assert_eq!(ask(executor, Question::Count { word }, &scope), Answer::Count(count), "{context}");
+    match rng.u8(..6) {
+        0 => {
+            let found = ask(executor, Question::Find { glob: "w1*".into(), n }, &scope);
+            assert_eq!(
+                found,
+                head(&mut expected.iter().filter(|row| row.0.starts_with("w1"))),
+                "{context}"
+            );
+        }
+        1 => {
+            let Answer::Stats(stats) = ask(executor, Question::Stats, &scope) else { panic!() };
+            let tokens = expected.iter().map(|row| row.1).sum();
+            assert_eq!(
+                (stats.distinct_words, stats.amounts.tokens.word),
+                (expected.len() as u64, tokens),
+                "{context}"
+            );
+        }
+        2 => {
+            let mut export = Export::begin(&executor.ledger, &scope).unwrap();
+            let pages = std::iter::repeat_with(|| export.page(&executor.ledger).unwrap());
+            let exported: BTreeMap<_, _> =
+                pages.take_while(|page| !page.is_empty()).flatten().collect();
+            assert_eq!(exported, expected.into_iter().collect(), "{context}");
+        }
+        _ => {}
+    }
+}
+
+/// Returns whether the cache had to forget words.
+fn run(seed: u64) -> bool {
+    let mut rng = Rng::with_seed(seed);
+    let state = tempfile::tempdir().unwrap();
+    let cache = [1 << 30, 100_000, 30_000][seed as usize % 3];
+    let budget =
+        Budget { cache, resident_runs: rng.usize(..8000), ..Budget::of(Budget::LEAST_MEMORY) };
+    let mut clock = START + rng.i64(..PERIOD).rem_euclid(PERIOD);
+    let mut executor = open(state.path(), budget, clock);
+    let mut model = Model { now: clock, ..Model::default() };
+    executor.ledger.commit_last().unwrap();
+    let (mut committed, mut forgot) = (model.clone(), false);
+    for step in 0..80 {
+        clock += match rng.u8(..30) {
+            0 => rng.i64(20..200),
+            1 => -rng.i64(1..100),
+            _ => rng.i64(0..4),
+        };
+        if rng.u8(..25) == 0 {
+            drop(executor);
+            executor = open(state.path(), budget, clock);
+            model = Model { held: None, ..committed.clone() };
+        }
+        model.follow(clock);
+        let (ledger, mut delivery) = (&executor.ledger, Delivery::default());
+        for _ in 0..rng.usize(..3) {
+            let past = model.now - rng.i64(0..150);
+            let (stamp, second) = *rng
+                .choice(&[
+                    (Stamp::Now, model.now),
+                    (Stamp::Now, model.now),
+                    (Stamp::At(past), past),
+                    (Stamp::Backlog, 0),
+                ])
+                .unwrap();
+            let (source, text) = (SOURCES[rng.usize(..2)], text(&mut rng));
+            let counted = chunk(ledger, source, stamp, &text);
+            if rng.u8(..8) == 0 {
+                let keeps = rng.bool();
+                delivery.held.push((StreamId::File(1), keeps.then_some(counted)));
+                model.held = keeps.then_some((second, source, text));
+            } else {
+                delivery.chunks.push(counted);
+                model.texts.push((second, source, text));
+            }
+        }
+        apply(ledger, delivery, clock);
+        if rng.u8(..4) == 0 && ledger.commit().unwrap() {
+            committed = model.clone();
+        }
+        forgot |= ledger.counters.read().cache.slack() > 0;
+        (0..2)
+            .for_each(|_| check(&executor, &model, &mut rng, &format!("seed {seed}, step {step}")));
+    }
+    forgot
+}
+
+#[test]
+fn answers_equal_a_recount_through_gaps_clock_steps_crashes_and_eviction() {
+    let seeds = std::env::var("WORDTIDE_SEEDS").map_or(18, |seeds| seeds.parse().unwrap());
+    let forgetful = (0..seeds).filter(|&seed| run(seed)).count() as u64;
+    assert!(forgetful >= seeds / 3, "only {forgetful} runs outgrew the cache");
+}
+
+#[test]
+fn a_window_that_a_flood_pushed_to_disk_comes_back_to_memory() {
+    let state = tempfile::tempdir().unwrap();
+    let executor =
+        open(state.path(), Budget { cache: 100_000, ..Budget::of(Budget::LEAST_MEMORY) }, START);
+    let top = Request::new(Question::Top { n: 1 }, Scope { window: Some(6), ..Scope::default() });
+    for part in 0..10 {
+        say(
+            &executor.ledger,
+            &(0..500).map(|n| format!("w{part}x{n} ")).collect::<String>(),
+            START,
+        );
+    }
+    assert_eq!(executor.answer_at_once(&top), None);
+    (1..=12).for_each(|second| say(&executor.ledger, "calm", START + second));
+    assert_eq!(executor.answer_at_once(&top), Some(Answer::Rows(vec![("calm".into(), 6)])));
+}
+
+#[test]
+fn a_commit_costs_what_changed_and_large_runs_are_merged_between_commits() {
+    let state = tempfile::tempdir().unwrap();
+    let executor = open(state.path(), Budget::of(Budget::LEAST_MEMORY), START);
+    let ledger = executor.ledger.clone();
+    let flood: String = (0..3000u64)
+        .map(|n| format!("{:x}{} ", n.wrapping_mul(0x9e37_79b9_7f4a_7c15), "z".repeat(150)))
+        .collect();
+    let large_runs = || -> Vec<_> {
+        ledger
+            .counters
+            .read()
+            .panes
+            .iter()
+            .filter(|pane| pane.run.bytes > 100_000)
+            .map(|pane| pane.run.id)
+            .collect()
+    };
+    for _ in 0..4 {
+        say(&ledger, &flood, START);
+        assert!(ledger.commit().unwrap());
+    }
+    let before = large_runs();
+    say(&ledger, "news", START);
+    assert!(ledger.commit().unwrap() && !ledger.commit().unwrap());
+    assert_eq!((large_runs(), before.len()), (before, 4));
+
+    while ledger.compact().unwrap() {}
+    assert_eq!(large_runs().len(), 1);
+    ledger.commit_last().unwrap();
+    drop((executor, ledger));
+    let executor = open(state.path(), Budget::of(Budget::LEAST_MEMORY), START);
+    let Answer::Rows(rows) = ask(&executor, Question::Top { n: 5000 }, &Scope::default()) else {
+        panic!()
+    };
+    assert_eq!((rows.len(), rows[2999].1, &rows[3000]), (3001, 4, &("news".into(), 1)));
+}
+
+#[test]
+fn trending_needs_a_baseline_and_is_the_same_from_memory_and_from_disk() {
+    let trends = [1 << 30, 0].map(|cache| {
+        let state = tempfile::tempdir().unwrap();
+        let executor =
+            open(state.path(), Budget { cache, ..Budget::of(Budget::LEAST_MEMORY) }, START);
+        let trending =
+            || executor.answer(&Request::new(Question::Trending { n: 5 }, Scope::default()));
+        for second in 0..40 {
+            let incident = if second >= 36 { "disk full\n".repeat(5) } else { String::new() };
+            say(
+                &executor.ledger,
+                &("request served in time\n".repeat(20) + &incident),
+                START + second,
+            );
+            assert_eq!(
+                matches!(trending(), Err(QueryError::NoBaseline(_))),
+                second < 6,
+                "second {second}"
+            );
+        }
+        let Ok(Answer::Trends(trends)) = trending() else { panic!() };
+        trends
+            .into_iter()
+            .map(|trend| (trend.is_new(), trend.word, trend.count, trend.score))
+            .collect::<Vec<_>>()
+    });
+    assert_eq!(trends[0], trends[1]);
+    assert!(
+        matches!(&trends[0][..], [(true, disk, 20, _), (true, full, 20, _)] if disk == "disk" && full == "full")
+    );
+}
