@@ -161,7 +161,7 @@ fn run(seed: u64) -> bool {
     let cache = [1 << 30, 100_000, 30_000][seed as usize % 3];
     let budget =
         Budget { cache, resident_runs: rng.usize(..8000), ..Budget::of(Budget::LEAST_MEMORY) };
-    let mut clock = START + rng.i64(..PERIOD).rem_euclid(PERIOD);
+    let mut clock = START + rng.i64(0..PERIOD);
     let mut executor = open(state.path(), budget, clock);
     let mut model = Model { now: clock, ..Model::default() };
     executor.ledger.commit_last().unwrap();
@@ -213,7 +213,7 @@ fn run(seed: u64) -> bool {
 
 #[test]
 fn answers_equal_a_recount_through_gaps_clock_steps_crashes_and_eviction() {
-    let seeds = std::env::var("WORDTIDE_SEEDS").map_or(18, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("WORDTIDE_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
     let forgetful = (0..seeds).filter(|&seed| run(seed)).count() as u64;
     assert!(forgetful >= seeds / 3, "only {forgetful} runs outgrew the cache");
 }

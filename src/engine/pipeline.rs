@@ -37,7 +37,7 @@ pub enum Wake {
 pub async fn cut_batches(
     ledger: Arc<Ledger>,
     messages: mpsc::Receiver<Message>,
-    health: watch::Receiver<Health>,
+    mut health: watch::Receiver<Health>,
     mut stop: oneshot::Receiver<()>,
     sealed: Sender<Sealed>,
 ) {
@@ -47,7 +47,7 @@ pub async fn cut_batches(
     let (mut pool, mut batch) = (Pool::start(&ledger), Batch::default());
     let mut stopping = false;
     loop {
-        let reading = stopping || health.borrow().is_ok();
+        let reading = stopping || health.borrow_and_update().is_ok();
         let mut last = false;
         tokio::select! {
             biased;
@@ -55,6 +55,7 @@ pub async fn cut_batches(
                 stopping = true;
                 messages.close();
             }
+            Ok(()) = health.changed() => continue,
             _ = ticks.next() => {}
             message = messages.next(), if reading => match message {
                 Some(Message::Deliver(delivery)) => {

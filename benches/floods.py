@@ -1,0 +1,91 @@
+#!/usr/bin/env python3
+"""Floods a daemon with distinct words and with one endless line, and checks every answer.
+
+It prints the figures in docs/reliability.md. Needs Linux and GNU time.
+"""
+
+import argparse
+import subprocess
+import time
+from pathlib import Path
+
+import running
+from running import Daemon, letters, require, scratch, serve
+
+LIMIT_MIB = 256
+
+
+def uses(rank: int) -> int:
+    return 1 + 1000 // (rank + 1) if rank % 2 == 0 else 1
+
+
+def write_words(file: Path, words: int) -> int:
+    """Each word once, then the repeats, when most words are long out of memory. Returns a checksum
+    of the rows to expect, which does not depend on their order."""
+    checksum = 0
+    with file.open("w") as out:
+        for start in range(0, words, 10):
+            line = [letters(rank) for rank in range(start, start + 10)]
+            checksum += sum(hash(f"{word}\t{uses(start + at)}\n") for at, word in enumerate(line))
+            print(*line, file=out)
+        out.writelines(f"{letters(rank)}\n" * (uses(rank) - 1) for rank in range(1000))
+    return checksum
+
+
+def check(binary: Path, daemon: Daemon, words: int, checksum: int) -> None:
+    top = [(letters(rank), uses(rank)) for rank in range(0, 20, 2)]
+    for scope in ([], ["WINDOW", "1h"]):
+        require(daemon.client.rows("TOP", 10, *scope) == top, f"TOP {scope}")
+        for rank in range(0, words, words // 200):
+            count = daemon.client.ask("COUNT", letters(rank), *scope)
+            require(count == [str(uses(rank))], f"COUNT {letters(rank)} {scope}")
+    command = [str(binary), "export", "--query", "{}:{}".format(*daemon.query)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as export:
+        require(sum(map(hash, export.stdout or [])) == checksum, "export")
+
+
+def peak_mib(daemon: Daemon) -> int:
+    peak = daemon.proc("status", "VmHWM") // 1024
+    require(peak < LIMIT_MIB, f"{peak} MiB were resident")
+    return peak
+
+
+def distinct(binary: Path, folder: Path, words: int) -> None:
+    checksum = write_words(folder / "words.txt", words)
+    with serve(binary, folder, "--memory", f"{LIMIT_MIB}MiB") as daemon:
+        seconds = daemon.move_in(folder / "words.txt")
+        check(binary, daemon, words, checksum)
+        peak = peak_mib(daemon)
+    start = time.perf_counter()
+    with serve(binary, folder, "--memory", f"{LIMIT_MIB}MiB") as daemon:
+        restart = time.perf_counter() - start
+        check(binary, daemon, words, checksum)
+        peak = max(peak, peak_mib(daemon))
+    print(f"| {words:,} distinct words | {seconds:.1f} s | {peak} MiB | {restart:.1f} s |")
+
+
+def endless_line(binary: Path, folder: Path, megabytes: int) -> None:
+    with (folder / "line.txt").open("w") as out:
+        out.writelines("one line, never end " * 50_000 for _ in range(megabytes))
+    with serve(binary, folder, "--memory", f"{LIMIT_MIB}MiB") as daemon:
+        seconds = daemon.move_in(folder / "line.txt")
+        expected = [(word, megabytes * 50_000) for word in ("end", "line", "never", "one")]
+        require(daemon.client.rows("TOP") == expected, "the endless line")
+        print(f"| One line of {megabytes:,} MB | {seconds:.1f} s | {peak_mib(daemon)} MiB | |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, help="default: build the release binary")
+    parser.add_argument("--smoke", action="store_true", help="tiny input, to see that it runs")
+    options = parser.parse_args()
+    binary = options.binary.resolve() if options.binary else running.release_binary()
+    scale = 1 if options.smoke else 1000
+    print("| Input | Until COMMIT returns | Peak memory | Restart |\n|---|--:|--:|--:|")
+    for job, size in ((distinct, 2000), (distinct, 20_000), (endless_line, 1)):
+        with scratch(running.ROOT / "target") as folder:
+            job(binary, folder, size * scale)
+
+
+if __name__ == "__main__":
+    main()
