@@ -29,7 +29,12 @@ impl Ranking {
     /// Whether some word with this count could make the cut.
     #[inline]
     pub fn wants(&self, count: u64) -> bool {
-        count >= self.cutoff.as_ref().map_or(1, |cutoff| cutoff.1)
+        count >= self.least_wanted()
+    }
+
+    #[inline]
+    pub fn least_wanted(&self) -> u64 {
+        self.cutoff.as_ref().map_or(1, |cutoff| cutoff.1)
     }
 
     /// Each word is offered at most once. Zero counts are not listed.

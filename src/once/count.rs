@@ -49,8 +49,8 @@ impl Job<'_> {
             return self.work().inspect_err(|_| self.failed.store(true, Relaxed));
         }
         std::thread::scope(|scope| {
-            let other = scope.spawn(|| self.run(workers / 2));
-            let own = self.run(workers - workers / 2);
+            let other = scope.spawn(|| self.run(workers / 2).map(Counts::compacted));
+            let own = self.run(workers - workers / 2).map(Counts::compacted);
             let other = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             Ok(own?.merge(other?))
         })

@@ -1,5 +1,6 @@
 //! What a tally has counted, by token as stored.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::example::{Example, Examples};
@@ -19,7 +20,8 @@ pub struct Entry<'a> {
 /// Finished counts.
 pub struct Counts {
     pub(super) lexicon: Arc<Lexicon>,
-    pub(super) table: Table,
+    /// No word has a count in more than one of them.
+    pub(super) tables: Vec<Table>,
     pub(super) examples: Examples,
     pub(super) unlisted_ids: u64,
     pub(super) long_tokens: u64,
@@ -27,29 +29,43 @@ pub struct Counts {
 
 impl Counts {
     /// Adds two counts. The sum has no example lines.
-    pub fn merge(self, other: Self) -> Self {
-        let (mut large, small) =
-            if self.table.len() < other.table.len() { (other, self) } else { (self, other) };
-        large.table.absorb(&small.table);
-        large.examples = Examples::default();
-        large.unlisted_ids += small.unlisted_ids;
-        large.long_tokens += small.long_tokens;
-        large
+    ///
+    /// Words that only one side has are not moved until the sum is merged again.
+    pub fn merge(mut self, mut other: Self) -> Self {
+        let mut tables = [self.one_table(), other.one_table()];
+        tables.sort_by_key(Table::len);
+        let [small, large] = &mut tables;
+        large.absorb_shared(small);
+        self.tables = tables.into();
+        self.examples = Examples::default();
+        self.unlisted_ids += other.unlisted_ids;
+        self.long_tokens += other.long_tokens;
+        self
+    }
+
+    /// Does now what merging this again would begin with, so that a thread of its own can.
+    pub fn compacted(mut self) -> Self {
+        self.tables = vec![self.one_table()];
+        self
     }
 
     /// Each word once, in no useful order.
     pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
-        let counted = self.table.iter().filter(|(word, ..)| !self.lexicon.stops(word));
-        counted.map(|(word, count, note)| Entry { word, count, example: self.examples.get(note) })
+        let counted = self.tables.iter().flat_map(|table| table.iter(|| 1));
+        let listed = counted.filter(|(word, ..)| !self.lexicon.stops(word));
+        listed.map(|(word, count, note)| Entry { word, count, example: self.examples.get(note) })
     }
 
     /// The listing, cut to `limit` rows, of one kind or of all.
     pub fn top(&self, limit: Option<usize>, kind: Option<Kind>) -> Vec<Row> {
-        let mut ranking = Ranking::new(limit);
-        for Entry { word, count, .. } in self.iter() {
-            if ranking.wants(count) && kind.is_none_or(|kind| self.kind(word) == kind) {
-                ranking.offer(&String::from_utf8_lossy(word), count);
-            }
+        let (mut ranking, least) = (Ranking::new(limit), Cell::new(1));
+        for table in self.tables.iter().rev() {
+            table.iter(|| least.get()).for_each(|(word, count, _)| {
+                if !self.lexicon.stops(word) && kind.is_none_or(|kind| self.kind(word) == kind) {
+                    ranking.offer(&String::from_utf8_lossy(word), count);
+                    least.set(ranking.least_wanted());
+                }
+            });
         }
         ranking.finish()
     }
@@ -65,6 +81,12 @@ impl Counts {
     /// Tokens left out for their length.
     pub fn long_tokens(&self) -> u64 {
         self.long_tokens
+    }
+
+    fn one_table(&mut self) -> Table {
+        let mut table = self.tables.pop().unwrap_or_default();
+        self.tables.drain(..).for_each(|other| table.absorb(other));
+        table
     }
 
     fn kind(&self, word: &[u8]) -> Kind {

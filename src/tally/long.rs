@@ -1,9 +1,10 @@
-//! Keys over 16 bytes: records in an arena, found through slots that keep part of their hash.
+//! Keys over 16 bytes: records in an arena, found through slots that keep their hash.
 
 use std::ops::Range;
 
-use super::memory::{filled, prefer_huge_pages, prefetch};
-use super::table::{BATCH, Note, folded_multiply, seeds, spread};
+use super::memory::{Buffer, prefetch};
+use super::slots::{self, BATCH, Slot as _, finish, folded_multiply, home, probe, seeds};
+use super::table::Note;
 use crate::token::Span;
 
 /// The arena's unit. A record is a header, then its key padded to whole cells.
@@ -11,17 +12,34 @@ type Cell = [u8; 8];
 /// A count, then a note and the key's length.
 const HEADER_CELLS: usize = 2;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Slot {
     hash: u32,
     /// The cell at which the key starts. It follows a header, so zero marks an empty slot.
     key_at: u32,
 }
 
+impl slots::Slot for Slot {
+    const EMPTY: Self = Self { hash: 0, key_at: 0 };
+
+    fn hash(&self) -> u32 {
+        self.hash
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.key_at == 0
+    }
+
+    /// Frequent keys tend to come early.
+    fn weight(&self) -> u64 {
+        u64::from(!self.key_at)
+    }
+}
+
 pub struct LongTable {
-    /// A power of two long and at most half full, once anything is in it.
-    slots: Vec<Slot>,
-    arena: Vec<Cell>,
+    slots: Buffer<Slot>,
+    arena: Buffer<Cell>,
     len: usize,
     respelled: bool,
     seeds: [u64; 3],
@@ -29,36 +47,41 @@ pub struct LongTable {
 
 impl Default for LongTable {
     fn default() -> Self {
-        Self { slots: Vec::new(), arena: Vec::new(), len: 0, respelled: false, seeds: seeds() }
+        Self { slots: Buffer::default(), arena: Buffer::default(), len: 0, respelled: false, seeds: seeds() }
     }
 }
 
 impl LongTable {
-    pub fn count(
-        &mut self,
-        text: &[u8],
-        spans: &[Span],
-        admit: &mut impl FnMut(Range<usize>) -> Option<Note>,
-    ) {
-        let range = |index: usize| spans[index][0] as usize..spans[index][1] as usize;
-        self.add_batch(spans.len(), |index| (&text[range(index)], 1), |index| admit(range(index)));
+    #[inline(never)]
+    pub fn count(&mut self, text: &[u8], spans: &[Span], admit: &mut impl FnMut(Range<usize>) -> Option<Note>) {
+        let range = |&[start, end]: &Span| start as usize..end as usize;
+        let hashes = self.prepare(spans.iter().map(|span| &text[range(span)]));
+        for (span, hash) in spans.iter().zip(hashes) {
+            self.add_hashed(hash, &text[range(span)], 1, || admit(range(span)));
+        }
     }
 
     pub fn add(&mut self, key: &[u8], count: u64, note: Note) {
-        self.reserve(1);
+        slots::reserve(&mut self.slots, self.len + 1);
         self.add_hashed(self.hash(key), key, count, || Some(note));
     }
 
-    pub fn absorb(&mut self, other: &Self) {
-        let mut records = other.iter();
-        let mut batch = Vec::with_capacity(BATCH);
-        loop {
+    /// Moves here the counts of `other`'s keys: of all, or only of those that are here too.
+    pub fn absorb(&mut self, other: &mut Self, all: bool) {
+        let (mut next, mut batch) = (HEADER_CELLS, Vec::with_capacity(BATCH));
+        while next < other.arena.len() {
             batch.clear();
-            batch.extend(records.by_ref().take(BATCH));
-            if batch.is_empty() {
-                return;
+            while next < other.arena.len() && batch.len() < BATCH {
+                batch.push(next);
+                next = other.after(next);
             }
-            self.add_batch(batch.len(), |at| (batch[at].0, batch[at].1), |at| Some(batch[at].2));
+            let hashes = self.prepare(batch.iter().map(|&key_at| other.record(key_at).0));
+            for (&key_at, hash) in batch.iter().zip(hashes) {
+                let (key, count, note) = other.record(key_at);
+                if self.add_hashed(hash, key, count, || all.then_some(note)) {
+                    other.arena[key_at - HEADER_CELLS] = Cell::default();
+                }
+            }
         }
     }
 
@@ -66,23 +89,21 @@ impl LongTable {
         let mut key_at = HEADER_CELLS;
         while self.respelled && key_at < self.arena.len() {
             let (key, count, mut note) = self.record(key_at);
-            let length = key.len();
             if note.take_respelled() {
                 sink(key, count, note);
-                self.arena[key_at - HEADER_CELLS..key_at].copy_from_slice(&header(0, note, length));
+                let emptied = header(0, note, key.len());
+                self.arena[key_at - HEADER_CELLS..key_at].copy_from_slice(&emptied);
             }
-            key_at += length.div_ceil(8) + HEADER_CELLS;
+            key_at = self.after(key_at);
         }
         self.respelled = false;
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], u64, Note)> {
-        let mut key_at = HEADER_CELLS;
-        std::iter::from_fn(move || {
-            let record = (key_at < self.arena.len()).then(|| self.record(key_at))?;
-            key_at += record.0.len().div_ceil(8) + HEADER_CELLS;
-            Some(record)
-        })
+    /// The keys whose count is at least `least`, which is above zero.
+    pub fn iter(&self, least: impl Fn() -> u64) -> impl Iterator<Item = (&[u8], u64, Note)> {
+        let starts = std::iter::successors(Some(HEADER_CELLS), |&key_at| (key_at < self.arena.len()).then(|| self.after(key_at)));
+        let records = starts.take(self.len).map(|key_at| self.record(key_at));
+        records.filter(move |record| record.1 >= least())
     }
 
     pub fn len(&self) -> usize {
@@ -93,70 +114,46 @@ impl LongTable {
         size_of_val(&self.slots[..]) + size_of_val(&self.arena[..])
     }
 
-    /// Three passes, so that the misses on slots overlap, and then the misses on records.
+    /// Hashes a batch of keys. Their misses on slots overlap, and then those on records do.
     #[inline(always)]
-    fn add_batch<'a>(
-        &mut self,
-        size: usize,
-        item: impl Fn(usize) -> (&'a [u8], u64),
-        mut admit: impl FnMut(usize) -> Option<Note>,
-    ) {
-        self.reserve(size);
-        let mut hashes = [0; BATCH];
-        let hashes = &mut hashes[..size];
-        for (index, hash) in hashes.iter_mut().enumerate() {
-            *hash = self.hash(item(index).0);
-            prefetch(&self.slots, self.home(*hash));
+    fn prepare<'a>(&mut self, keys: impl ExactSizeIterator<Item = &'a [u8]>) -> [u32; BATCH] {
+        let (size, mut hashes) = (keys.len(), [0; BATCH]);
+        slots::reserve(&mut self.slots, self.len + size);
+        for (hash, key) in hashes.iter_mut().zip(keys) {
+            *hash = self.hash(key);
+            prefetch(&self.slots, home(&self.slots, *hash));
         }
-        for &hash in &*hashes {
-            let slot = self.slots[self.home(hash)];
-            let key_at = if slot.hash == hash { slot.key_at as usize } else { HEADER_CELLS };
+        for &hash in &hashes[..size] {
+            let slot = self.slots[home(&self.slots, hash)];
+            let key_at = std::hint::select_unpredictable(slot.hash == hash, slot.key_at as usize, HEADER_CELLS);
             prefetch(&self.arena, key_at.wrapping_sub(HEADER_CELLS));
             prefetch(&self.arena, key_at + 3);
         }
-        for (index, &hash) in hashes.iter().enumerate() {
-            let (key, count) = item(index);
-            self.add_hashed(hash, key, count, || admit(index));
-        }
+        hashes
     }
 
+    /// Says whether the count was added, which it is unless the key is new and is not admitted.
     #[inline(always)]
-    fn add_hashed(
-        &mut self,
-        hash: u32,
-        key: &[u8],
-        count: u64,
-        admit: impl FnOnce() -> Option<Note>,
-    ) {
-        let mut index = self.home(hash);
-        while self.slots[index].key_at != 0 {
-            let key_at = self.slots[index].key_at as usize;
-            if self.slots[index].hash == hash && self.record(key_at).0 == key {
-                let cell = &mut self.arena[key_at - HEADER_CELLS];
-                *cell = (u64::from_ne_bytes(*cell) + count).to_ne_bytes();
-                return;
-            }
-            index = (index + 1) & (self.slots.len() - 1);
-        }
-        if let Some(note) = admit() {
+    fn add_hashed(&mut self, hash: u32, key: &[u8], count: u64, admit: impl FnOnce() -> Option<Note>) -> bool {
+        let matches = |slot: &Slot| slot.hash == hash && !slot.is_empty() && equal(self.record(slot.key_at as usize).0, key);
+        let index = probe(&self.slots, hash, matches);
+        if !self.slots[index].is_empty() {
+            let cell = &mut self.arena[self.slots[index].key_at as usize - HEADER_CELLS];
+            *cell = u64::from_ne_bytes(*cell).saturating_add(count).to_ne_bytes();
+        } else if let Some(note) = admit() {
             self.slots[index] = Slot { hash, key_at: self.push(key, count, note) };
+        } else {
+            return false;
         }
+        true
     }
 
     #[inline(always)]
     fn push(&mut self, key: &[u8], count: u64, note: Note) -> u32 {
         let key_at = self.arena.len() + HEADER_CELLS;
-        let end = key_at + key.len().div_ceil(8);
-        if end > self.arena.capacity() {
-            self.arena.reserve(end - self.arena.len());
-            prefer_huge_pages(&self.arena);
-        }
-        self.arena.extend_from_slice(&header(count, note, key.len()));
-        let (whole, rest) = key.as_chunks();
-        self.arena.extend_from_slice(whole);
-        if let Some(&last) = key.last_chunk().filter(|_| !rest.is_empty()) {
-            self.arena.push((u64::from_le_bytes(last) >> (64 - 8 * rest.len())).to_le_bytes());
-        }
+        let record = self.arena.extend(HEADER_CELLS + key.len().div_ceil(8), Cell::default());
+        record[..HEADER_CELLS].copy_from_slice(&header(count, note, key.len()));
+        record[HEADER_CELLS..].as_flattened_mut()[..key.len()].copy_from_slice(key);
         self.len += 1;
         self.respelled |= note == note.respelled();
         u32::try_from(key_at).expect("a thread's distinct long words fit in 32 GiB")
@@ -169,41 +166,36 @@ impl LongTable {
         (key, u64::from_ne_bytes(self.arena[key_at - HEADER_CELLS]), Note((details >> 32) as u32))
     }
 
-    /// Hashes 16 bytes at a time. The last piece overlaps the one before it.
+    /// Where the next record's key starts. Each step depends on the last, so it looks well ahead.
+    #[inline(always)]
+    fn after(&self, key_at: usize) -> usize {
+        prefetch(&self.arena, key_at + 128);
+        key_at + self.record(key_at).0.len().div_ceil(8) + HEADER_CELLS
+    }
+
     #[inline(always)]
     fn hash(&self, key: &[u8]) -> u32 {
-        let mix = |state: u64, piece: &[u8; 16]| {
-            let piece = u128::from_le_bytes(*piece);
-            folded_multiply(piece as u64 ^ self.seeds[0], (piece >> 64) as u64 ^ state)
-        };
+        let mix = |state: u64, piece: u128| folded_multiply(piece as u64 ^ self.seeds[0], (piece >> 64) as u64 ^ state);
         let start = folded_multiply(self.seeds[1] ^ key.len() as u64, self.seeds[2]);
-        let state = key[..key.len() - 1].as_chunks().0.iter().fold(start, mix);
-        (spread(key.last_chunk().map_or(state, |last| mix(state, last))) >> 32) as u32
+        let (ends, middle) = pieces(key);
+        finish(middle.fold(ends.into_iter().fold(start, mix), mix))
     }
+}
 
-    #[inline(always)]
-    fn home(&self, hash: u32) -> usize {
-        ((u64::from(hash) * self.slots.len() as u64) >> 32) as usize
-    }
+/// A key as 16-byte pieces, which may overlap: three that cover up to 48 bytes with no branch on
+/// the length, and any more that it needs.
+#[inline(always)]
+fn pieces(key: &[u8]) -> ([u128; 3], impl Iterator<Item = u128>) {
+    let piece = |at: usize| key[at..].first_chunk().map_or(0, |&bytes| u128::from_le_bytes(bytes));
+    let last = key.len() - 16;
+    ([piece(0), piece(last.min(16)), piece(last)], (2..last.div_ceil(16)).map(move |index| piece(16 * index)))
+}
 
-    #[inline]
-    fn reserve(&mut self, more: usize) {
-        if (self.len + more) * 2 > self.slots.len() {
-            self.grow(more);
-        }
-    }
-
-    #[cold]
-    fn grow(&mut self, more: usize) {
-        let length = ((self.len + more) * 2).next_power_of_two();
-        let old = std::mem::replace(&mut self.slots, filled(length, Slot::default()));
-        for slot in old.into_iter().filter(|slot| slot.key_at != 0) {
-            let mut index = self.home(slot.hash);
-            while self.slots[index].key_at != 0 {
-                index = (index + 1) & (length - 1);
-            }
-            self.slots[index] = slot;
-        }
+#[inline(always)]
+fn equal(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len() && {
+        let ((a, a_middle), (b, b_middle)) = (pieces(a), pieces(b));
+        (a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) == 0 && a_middle.eq(b_middle)
     }
 }
 

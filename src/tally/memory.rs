@@ -1,4 +1,12 @@
-//! Hints to the processor and the kernel. None of them changes a result.
+//! The memory behind the tables, and all the `unsafe` that counting needs.
+
+use std::alloc::{self, Layout};
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+const HUGE_PAGE: usize = 2 << 20;
+/// How much address space a large buffer sets aside, if the system lets it.
+const AMPLE_BYTES: usize = 256 << 20;
 
 /// Asks for the cache line of `slice[index]` without waiting for it. Any index is harmless.
 #[inline(always)]
@@ -19,28 +27,87 @@ pub fn prefetch<T>(slice: &[T], index: usize) {
     let _ = address;
 }
 
-/// Asks for huge pages behind a large vector, which saves page faults and TLB misses.
-pub fn prefer_huge_pages<T>(vector: &Vec<T>) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let bytes = vector.capacity() * size_of::<T>();
-    if bytes < HUGE_PAGE {
-        return;
+/// A growing array that, once large, lies on huge pages and grows where it is.
+///
+/// A `Vec` cannot be aligned to a huge page. Fresh memory is the main cost of a large vocabulary,
+/// and address space that is set aside but never touched costs nothing.
+pub struct Buffer<T: Copy> {
+    start: NonNull<T>,
+    /// The first `len` items are initialized.
+    len: usize,
+    /// That of the allocation. With a size of zero there is none.
+    layout: Layout,
+}
+
+// SAFETY: a buffer owns its items as a `Vec` does.
+unsafe impl<T: Copy + Send> Send for Buffer<T> {}
+// SAFETY: a shared buffer gives out only shared references to its items.
+unsafe impl<T: Copy + Sync> Sync for Buffer<T> {}
+
+impl<T: Copy> Buffer<T> {
+    /// Appends `more` copies of `item`, and returns them.
+    #[inline(always)]
+    pub fn extend(&mut self, more: usize, item: T) -> &mut [T] {
+        let old = self.len;
+        if more > self.layout.size() / size_of::<T>() - old {
+            self.reallocate(more);
+        }
+        // SAFETY: the allocation has room for `more` items after the first `old`.
+        (old..old + more).for_each(|index| unsafe { self.start.add(index).write(item) });
+        self.len += more;
+        &mut self[old..]
     }
-    #[cfg(target_os = "linux")]
-    {
-        let lead = vector.as_ptr().addr() % rustix::param::page_size();
-        let start = vector.as_ptr().cast::<u8>().wrapping_sub(lead).cast_mut().cast();
-        // SAFETY: the range is the mapped pages that hold the vector, and this advice changes
-        // neither their contents nor their permissions. A refusal leaves ordinary pages.
-        let _ =
-            unsafe { rustix::mm::madvise(start, lead + bytes, rustix::mm::Advice::LinuxHugepage) };
+
+    #[cold]
+    fn reallocate(&mut self, more: usize) {
+        let needed = ((self.len + more) * size_of::<T>()).next_power_of_two();
+        let (ample, align) = if needed < HUGE_PAGE / 2 { (0, align_of::<T>()) } else { (AMPLE_BYTES, HUGE_PAGE) };
+        let layouts = [needed.max(ample), needed].map(|size| Layout::from_size_align(size, align).expect("it fits the address space"));
+        // SAFETY: a power of two is not zero, so neither is the size of a layout.
+        let granted = layouts.into_iter().find_map(|layout| Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout)));
+        let Some((start, layout)) = granted else { alloc::handle_alloc_error(layouts[1]) };
+        #[cfg(target_os = "linux")]
+        if layout.align() == HUGE_PAGE {
+            use rustix::mm::{Advice, madvise};
+            // SAFETY: the range is this allocation, and the advice changes neither its contents
+            // nor its permissions. A refusal leaves ordinary pages.
+            let _ = unsafe { madvise(start.as_ptr().cast(), layout.size(), Advice::LinuxHugepage) };
+        }
+        // SAFETY: the new allocation is aligned for `T`, larger than the old, and apart from it.
+        unsafe { start.cast().copy_from_nonoverlapping(self.start, self.len) };
+        *self = Self { start: start.cast(), len: self.len, layout };
     }
 }
 
-/// `length` copies of `empty`, on huge pages if there are many.
-pub fn filled<T: Copy>(length: usize, empty: T) -> Vec<T> {
-    let mut slots = Vec::with_capacity(length);
-    prefer_huge_pages(&slots);
-    slots.resize(length, empty);
-    slots
+impl<T: Copy> Default for Buffer<T> {
+    fn default() -> Self {
+        Self { start: NonNull::dangling(), len: 0, layout: Layout::new::<()>() }
+    }
+}
+
+impl<T: Copy> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        // SAFETY: `start` is aligned, and the first `len` items are initialized.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl<T: Copy> DerefMut for Buffer<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl<T: Copy> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if self.layout.size() > 0 {
+            // SAFETY: it was allocated with this layout, and nothing refers to it any more.
+            unsafe { alloc::dealloc(self.start.as_ptr().cast(), self.layout) };
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod example;
 mod long;
 mod memory;
 mod short;
+mod slots;
 mod table;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use fearless_simd::Level;
 pub use counts::{Counts, Entry};
 pub use example::Example;
 use example::Examples;
+use short::Probes;
 use table::{Note, Table};
 
 use crate::source::Origin;
@@ -35,6 +37,7 @@ use crate::token::{Kind, LONGEST_TOKEN, Lexicon, Tokenizer, resolve, scan};
 pub struct Tally {
     level: Level,
     spellings: Table,
+    probes: Box<Probes>,
     rest: Rest,
     visible: String,
     /// The sum of the counts given to [`Self::add_counted`].
@@ -58,6 +61,7 @@ impl Tally {
         Self {
             level: Level::new(),
             spellings: Table::default(),
+            probes: Box::default(),
             rest,
             visible: String::new(),
             counted: 0,
@@ -76,7 +80,7 @@ impl Tally {
         self.rest.examples.begin_text();
         scan(self.level, tokenizer, text.as_bytes(), |spans| {
             let admit = |span: std::ops::Range<usize>| self.rest.admit(text, span, origin);
-            self.spellings.count(text.as_bytes(), spans, admit);
+            self.spellings.count(text.as_bytes(), spans, &mut self.probes, admit);
         });
     }
 
@@ -111,10 +115,10 @@ impl Tally {
             let spelling = String::from_utf8_lossy(spelling);
             resolve(rest.lexicon.tokenizer, &spelling, &mut |token| rest.add(token, count, note));
         });
-        table.absorb(&std::mem::take(&mut rest.resolved));
+        table.absorb(std::mem::take(&mut rest.resolved));
         Counts {
             lexicon: rest.lexicon.clone(),
-            table,
+            tables: vec![table],
             examples: std::mem::take(&mut rest.examples),
             unlisted_ids: std::mem::take(&mut rest.unlisted_ids),
             long_tokens: std::mem::take(&mut rest.long_tokens),

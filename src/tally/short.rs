@@ -1,9 +1,10 @@
-//! Keys of up to 16 bytes, held in their slots and compared as integers. Linear probing.
+//! Keys of up to 16 bytes, held in their slots and compared as integers.
 
 use std::ops::Range;
 
-use super::memory::{filled, prefetch};
-use super::table::{BATCH, Note, folded_multiply, seeds, spread};
+use super::memory::{Buffer, prefetch};
+use super::slots::{self, BATCH, Slot as _, finish, folded_multiply, home, probe, seeds};
+use super::table::Note;
 use crate::token::Span;
 
 pub const SHORT: usize = 16;
@@ -39,11 +40,12 @@ impl Key {
     }
 
     #[inline(always)]
-    fn hash(self, seeds: [u64; 2]) -> u64 {
+    fn hash(self, seeds: [u64; 2]) -> u32 {
         let key = u128::from_le_bytes(self.0);
-        spread(folded_multiply(key as u64 ^ seeds[0], (key >> 64) as u64 ^ seeds[1]))
+        finish(folded_multiply(key as u64 ^ seeds[0], (key >> 64) as u64 ^ seeds[1]))
     }
 
+    #[inline(always)]
     fn bytes(&self) -> &[u8] {
         &self.0[..SHORT - u128::from_le_bytes(self.0).leading_zeros() as usize / 8]
     }
@@ -55,13 +57,42 @@ struct Slot {
     key: Key,
     count: u64,
     note: Note,
+    hash: u32,
 }
 
-const EMPTY: Slot = Slot { key: Key([0; SHORT]), count: 0, note: Note::NONE };
+impl slots::Slot for Slot {
+    const EMPTY: Self = Self { key: Key([0; SHORT]), count: 0, note: Note::NONE, hash: 0 };
+
+    fn hash(&self) -> u32 {
+        self.hash
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.key == Self::EMPTY.key
+    }
+
+    fn weight(&self) -> u64 {
+        self.count
+    }
+}
+
+/// A batch of spans, sorted by length, with the short ones hashed.
+pub struct Probes {
+    keys: [Key; BATCH],
+    hashes: [u32; BATCH],
+    starts: [u32; BATCH],
+    long: [Span; BATCH],
+}
+
+impl Default for Probes {
+    fn default() -> Self {
+        Self { keys: [Key::default(); BATCH], hashes: [0; BATCH], starts: [0; BATCH], long: [[0; 2]; BATCH] }
+    }
+}
 
 pub struct ShortTable {
-    /// A power of two long, once anything is in it.
-    slots: Vec<Slot>,
+    slots: Buffer<Slot>,
     len: usize,
     respelled: bool,
     seeds: [u64; 2],
@@ -69,60 +100,68 @@ pub struct ShortTable {
 
 impl Default for ShortTable {
     fn default() -> Self {
-        Self { slots: Vec::new(), len: 0, respelled: false, seeds: seeds() }
+        Self { slots: Buffer::default(), len: 0, respelled: false, seeds: seeds() }
     }
 }
 
 impl ShortTable {
-    /// Counts the short spans. Copies the others to `long`, and says how many those are.
-    #[inline]
-    pub fn count(
+    /// Counts the short ones among a batch of spans, and returns the others.
+    #[inline(always)]
+    pub fn count<'a>(
         &mut self,
         text: &[u8],
         spans: &[Span],
-        long: &mut [Span; BATCH],
+        probes: &'a mut Probes,
         admit: &mut impl FnMut(Range<usize>) -> Option<Note>,
-    ) -> usize {
-        self.reserve(spans.len());
-        let mut probes = [(Key::default(), 0, 0); BATCH];
-        let (mut short_count, mut long_count) = (0, 0);
-        let (seeds, shift) = (self.seeds, self.shift());
-        for &span in spans {
-            let (start, length) = (span[0] as usize, (span[1] - span[0]) as usize);
-            let key = Key::load(text, start, length.min(SHORT));
-            let home = (key.hash(seeds) >> shift) as usize;
-            prefetch(&self.slots, home);
-            // Both lists are written and one advances: a branch here would often be mispredicted.
-            probes[short_count % BATCH] = (key, home as u32, span[0]);
-            long[long_count % BATCH] = span;
-            short_count += usize::from(length <= SHORT);
-            long_count += usize::from(length > SHORT);
-        }
-        for &(key, home, start) in &probes[..short_count] {
-            let slot = find(&mut self.slots, key, home as usize);
-            if slot.key == key {
-                slot.count += 1;
-            } else if let Some(note) = admit(start as usize..start as usize + key.bytes().len()) {
-                *slot = Slot { key, count: 1, note };
-                self.len += 1;
-                self.respelled |= note == note.respelled();
+    ) -> &'a [Span] {
+        slots::reserve(&mut self.slots, self.len + spans.len());
+        let short = hash_batch(text, spans, self.seeds, &self.slots, probes);
+        let mut at = 0;
+        loop {
+            at += count_known(&mut self.slots, &probes.keys[at..short], &probes.hashes[at..short]);
+            if at == short {
+                return &probes.long[..spans.len() - short];
             }
+            let (key, hash, start) = (probes.keys[at], probes.hashes[at], probes.starts[at] as usize);
+            if let Some(note) = admit(start..start + key.bytes().len()) {
+                self.add_slot(Slot { key, count: 1, note, hash });
+            }
+            at += 1;
         }
-        long_count
     }
 
     pub fn add(&mut self, key: Key, count: u64, note: Note) {
-        self.reserve(1);
-        self.add_at(self.home(key), Slot { key, count, note });
+        slots::reserve(&mut self.slots, self.len + 1);
+        self.add_slot(Slot { key, count, note, hash: key.hash(self.seeds) });
     }
 
-    pub fn absorb(&mut self, other: &Self) {
-        self.add_all(&other.slots);
+    /// Moves here the counts of `other`'s keys: of all, or only of those that are here too.
+    pub fn absorb(&mut self, other: &mut Self, all: bool) {
+        let mut batch = [(0, 0); BATCH];
+        for theirs in other.slots.chunks_mut(BATCH) {
+            let mut taken = 0;
+            for (index, slot) in theirs.iter().enumerate() {
+                batch[taken % BATCH].0 = index;
+                taken += usize::from(slot.count > 0);
+            }
+            slots::reserve(&mut self.slots, self.len + taken);
+            for (index, hash) in &mut batch[..taken] {
+                *hash = theirs[*index].key.hash(self.seeds);
+                prefetch(&self.slots, home(&self.slots, *hash));
+            }
+            for &(index, hash) in &batch[..taken] {
+                let slot = Slot { hash, ..theirs[index] };
+                if all || !self.slots[probe(&self.slots, hash, |own| own.key == slot.key)].is_empty() {
+                    self.add_slot(slot);
+                    theirs[index].count = 0;
+                }
+            }
+        }
     }
 
     pub fn take_respelled(&mut self, sink: &mut impl FnMut(&[u8], u64, Note)) {
         if std::mem::take(&mut self.respelled) {
-            for slot in &mut self.slots {
+            for slot in self.slots.iter_mut() {
                 if slot.note.take_respelled() {
                     sink(slot.key.bytes(), std::mem::take(&mut slot.count), slot.note);
                 }
@@ -130,8 +169,10 @@ impl ShortTable {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], u64, Note)> {
-        self.slots.iter().map(|slot| (slot.key.bytes(), slot.count, slot.note))
+    /// The keys whose count is at least `least`, which is above zero.
+    pub fn iter(&self, least: impl Fn() -> u64) -> impl Iterator<Item = (&[u8], u64, Note)> {
+        let reached = self.slots.iter().filter(move |slot| slot.count >= least());
+        reached.map(|slot| (slot.key.bytes(), slot.count, slot.note))
     }
 
     pub fn len(&self) -> usize {
@@ -142,69 +183,51 @@ impl ShortTable {
         size_of_val(&self.slots[..])
     }
 
-    fn shift(&self) -> u32 {
-        u64::BITS - self.slots.len().trailing_zeros()
-    }
-
-    fn home(&self, key: Key) -> usize {
-        (key.hash(self.seeds) >> self.shift()) as usize
-    }
-
-    fn add_at(&mut self, home: usize, new: Slot) {
-        let slot = find(&mut self.slots, new.key, home);
-        if slot.key == new.key {
-            slot.count += new.count;
-        } else {
+    #[inline]
+    fn add_slot(&mut self, new: Slot) {
+        let index = probe(&self.slots, new.hash, |slot| slot.key == new.key);
+        let slot = &mut self.slots[index];
+        if slot.is_empty() {
             *slot = new;
             self.len += 1;
-        }
-    }
-
-    fn add_all(&mut self, slots: &[Slot]) {
-        let mut batch = [EMPTY; BATCH];
-        for slots in slots.chunks(BATCH) {
-            let mut taken = 0;
-            for slot in slots {
-                batch[taken % BATCH] = *slot;
-                taken += usize::from(slot.count > 0);
-            }
-            self.reserve(taken);
-            batch[..taken].iter().for_each(|slot| prefetch(&self.slots, self.home(slot.key)));
-            batch[..taken].iter().for_each(|slot| self.add_at(self.home(slot.key), *slot));
-        }
-    }
-
-    /// Makes room for `more` keys. A table that fits the caches is kept emptier, for fewer
-    /// collisions; a large one fuller, for less memory.
-    #[inline]
-    fn reserve(&mut self, more: usize) {
-        let room =
-            if self.slots.len() < 1 << 17 { self.slots.len() / 4 } else { self.slots.len() / 2 };
-        if self.len + more > room {
-            self.grow(more);
-        }
-    }
-
-    #[cold]
-    fn grow(&mut self, more: usize) {
-        let length = (self.slots.len() * 2).max((more * 4).next_power_of_two());
-        let mut old = std::mem::replace(&mut self.slots, filled(length, EMPTY));
-        old.retain(|slot| slot.key != EMPTY.key);
-        // Frequent keys go in first, so that they sit in their home slots.
-        for frequent in [true, false] {
-            for slot in old.iter().filter(|slot| (slot.count > 8) == frequent) {
-                let home = self.home(slot.key);
-                *find(&mut self.slots, slot.key, home) = *slot;
-            }
+            self.respelled |= new.note == new.note.respelled();
+        } else {
+            slot.count = slot.count.saturating_add(new.count);
         }
     }
 }
 
-/// The slot that holds `key`, or the empty one where it belongs.
-#[inline(always)]
-fn find(slots: &mut [Slot], key: Key, mut index: usize) -> &mut Slot {
-    while slots[index].key != key && slots[index].key != EMPTY.key {
-        index = (index + 1) & (slots.len() - 1);
+/// Fills `probes`, and says how many of the spans are short.
+// This and the next are the two hottest loops. Apart, each keeps its values in registers.
+#[inline(never)]
+fn hash_batch(text: &[u8], spans: &[Span], seeds: [u64; 2], slots: &[Slot], probes: &mut Probes) -> usize {
+    let mut short = 0;
+    for (index, &span) in spans.iter().enumerate() {
+        let length = (span[1] - span[0]) as usize;
+        let key = Key::load(text, span[0] as usize, length.min(SHORT));
+        let hash = key.hash(seeds);
+        prefetch(slots, home(slots, hash));
+        // Both lists are written and one advances: a branch here would often be mispredicted.
+        let at = short % BATCH;
+        (probes.keys[at], probes.hashes[at], probes.starts[at]) = (key, hash, span[0]);
+        probes.long[(index - short) % BATCH] = span;
+        short += usize::from(length <= SHORT);
     }
-    &mut slots[index]
+    short
+}
+
+/// Counts keys up to the first that is new, and says how many those were.
+#[inline(never)]
+fn count_known(slots: &mut [Slot], keys: &[Key], hashes: &[u32]) -> usize {
+    for (counted, (key, &hash)) in keys.iter().zip(hashes).enumerate() {
+        let mut index = home(slots, hash);
+        while slots[index].key != *key {
+            if slots[index].is_empty() {
+                return counted;
+            }
+            index = (index + 1) & (slots.len() - 1);
+        }
+        slots[index].count += 1;
+    }
+    keys.len()
 }

@@ -1,14 +1,11 @@
 //! The counting table: short keys inline, long keys in an arena, both probed in batches.
 
-use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use super::long::LongTable;
-use super::short::{Key, SHORT, ShortTable};
+use super::short::{Key, Probes, SHORT, ShortTable};
+use super::slots::BATCH;
 use crate::token::Span;
-
-/// How many keys are hashed and prefetched before the first is probed.
-pub const BATCH: usize = 128;
 
 /// What is kept beside a count: which example line, and whether the key is only a spelling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,24 +27,6 @@ impl Note {
     }
 }
 
-/// Secret and new for each table, so that no text can choose its collisions.
-pub fn seeds<const N: usize>() -> [u64; N] {
-    let random = RandomState::new();
-    std::array::from_fn(|index| random.hash_one(index))
-}
-
-#[inline(always)]
-pub fn folded_multiply(a: u64, b: u64) -> u64 {
-    let product = u128::from(a) * u128::from(b);
-    product as u64 ^ (product >> 64) as u64
-}
-
-/// Moves the randomness of every bit into the high bits, which pick the slot.
-#[inline(always)]
-pub fn spread(hash: u64) -> u64 {
-    hash.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
 /// Counts by key. Keys are not empty, and do not end in NUL.
 #[derive(Default)]
 pub struct Table {
@@ -62,13 +41,13 @@ impl Table {
         &mut self,
         text: &[u8],
         spans: &[Span],
+        probes: &mut Probes,
         mut admit: impl FnMut(Range<usize>) -> Option<Note>,
     ) {
-        let mut long = [[0; 2]; BATCH];
         for spans in spans.chunks(BATCH) {
-            let passed_over = self.short.count(text, spans, &mut long, &mut admit);
-            if passed_over > 0 {
-                self.long.count(text, &long[..passed_over], &mut admit);
+            let long = self.short.count(text, spans, probes, &mut admit);
+            if !long.is_empty() {
+                self.long.count(text, long, &mut admit);
             }
         }
     }
@@ -81,9 +60,15 @@ impl Table {
         }
     }
 
-    pub fn absorb(&mut self, other: &Self) {
-        self.short.absorb(&other.short);
-        self.long.absorb(&other.long);
+    pub fn absorb(&mut self, mut other: Self) {
+        self.short.absorb(&mut other.short, true);
+        self.long.absorb(&mut other.long, true);
+    }
+
+    /// Takes over the counts of the keys that both have, so that no key has a count in both.
+    pub fn absorb_shared(&mut self, other: &mut Self) {
+        self.short.absorb(&mut other.short, false);
+        self.long.absorb(&mut other.long, false);
     }
 
     /// Gives `sink` the keys marked as spellings, and sets their counts to zero.
@@ -92,9 +77,9 @@ impl Table {
         self.long.take_respelled(&mut sink);
     }
 
-    /// Every key whose count is not zero, in no useful order.
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], u64, Note)> {
-        self.short.iter().chain(self.long.iter()).filter(|&(_, count, _)| count > 0)
+    /// The keys whose count is at least `least`, which is above zero and may rise meanwhile.
+    pub fn iter(&self, least: impl Fn() -> u64 + Copy) -> impl Iterator<Item = (&[u8], u64, Note)> {
+        self.short.iter(least).chain(self.long.iter(least))
     }
 
     pub fn len(&self) -> usize {
