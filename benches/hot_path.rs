@@ -77,7 +77,7 @@ fn merge(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("merge");
     group
         .sample_size(20)
-        .throughput(Throughput::Elements(ledger.counters.read().cache.len() as u64));
+        .throughput(Throughput::Elements(ledger.counters.read().cache.words() as u64));
     group.bench_function("batch", |bencher| {
         bencher.iter_batched(batch, |batch| ledger.apply(batch, NOW), BatchSize::PerIteration);
     });

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use tokio::sync::broadcast::error::TryRecvError;
 use wordtide::engine::{Batch, Budget, Ledger, Plan, Profile};
-use wordtide::query::{Answer, Executor, Export, QueryError, Question, Request, Scope};
+use wordtide::query::{
+    Answer, Executor, Export, QueryError, Question, Request, Scope, closed_window,
+};
 use wordtide::rank::Row;
 use wordtide::source::{Chunk, Delivery, Origin, Stamp, StreamId};
 use wordtide::text::{Frame, TextRules};
@@ -305,4 +308,21 @@ fn trending_needs_a_baseline_and_is_the_same_from_memory_and_from_disk() {
     assert!(
         matches!(&trends[0][..], [(true, disk, 20, _), (true, full, 20, _)] if disk == "disk" && full == "full")
     );
+}
+
+#[test]
+fn batches_never_wait_for_a_subscriber_and_one_that_lags_is_told() {
+    let state = tempfile::tempdir().unwrap();
+    let executor = open(state.path(), Budget::of(Budget::LEAST_MEMORY), START);
+    let (mut keen, mut slow) = (executor.ledger.passages(), executor.ledger.passages());
+    for second in 1..=40 {
+        say(&executor.ledger, "tick", START + second);
+        executor.ledger.commit().unwrap();
+        let passage = keen.try_recv().unwrap();
+        for start in passage.closed(WINDOWS[1]) {
+            let rows = closed_window(&executor.ledger, &passage, start..start + 20, 100).unwrap();
+            assert_eq!(rows, [("tick".into(), 20.min(second as u64 - 1))]);
+        }
+    }
+    assert!(matches!(slow.try_recv(), Err(TryRecvError::Lagged(_))));
 }

@@ -59,7 +59,7 @@ impl Cache {
         self.slack
     }
 
-    pub fn len(&self) -> usize {
+    pub fn words(&self) -> usize {
         self.words.len()
     }
 
@@ -143,7 +143,7 @@ impl Cache {
 
     fn bytes_with(&self, more: usize) -> usize {
         // A shard doubles when seven eighths full, and shards do not fill quite evenly.
-        let buckets = ((self.len() + more) * 5 / 4).next_power_of_two();
+        let buckets = ((self.words() + more) * 5 / 4).next_power_of_two();
         buckets * (size_of::<(Word, Entry)>() + 1) + self.heap_bytes.load(Relaxed)
     }
 
@@ -156,7 +156,7 @@ impl Cache {
             cache.sum(entry, View::TOTALS, None) < frequent && !cache.views().skip(1).any(in_window)
         };
         while let Some(longest) = self.views().skip(1).filter(|&view| self.is_live(view)).last()
-            && self.words.iter().filter(|entry| goes(self, entry)).count() * 3 < self.len()
+            && self.words.iter().filter(|entry| goes(self, entry)).count() * 3 < self.words()
         {
             self.give_up(longest);
         }
@@ -180,7 +180,7 @@ impl Cache {
         self.scan(|_, entry| {
             by_magnitude[self.sum(entry, View::TOTALS, None).max(1).ilog2() as usize] += 1
         });
-        let quarter = self.len() / 4;
+        let quarter = self.words() / 4;
         let magnitude =
             (1..64).find(|&least| by_magnitude[least..].iter().sum::<usize>() <= quarter);
         magnitude.map_or(u64::MAX, |magnitude| 1 << magnitude)

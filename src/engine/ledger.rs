@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::broadcast;
 
 use super::archive::Archivist;
 use super::worker::Profiles;
-use super::{Batch, Part, Plan, Receipts, Worker, coverage};
+use super::{Batch, Part, Passage, Plan, Receipts, Worker, coverage};
 use crate::counters::{Board, Counters, Pane, Timeline, Unfinished};
 use crate::source::{Chunk, SourceId, Stamp};
 use crate::store::{
@@ -15,6 +16,9 @@ use crate::store::{
     StoreError, Volume,
 };
 use crate::text::Problems;
+
+/// How many steps of time a subscriber may fall behind. Each holds on to the runs of its moment.
+const PASSAGES_KEPT: usize = 8;
 
 /// What a start found in the state.
 #[derive(Debug)]
@@ -53,6 +57,7 @@ pub struct Ledger {
     pub(super) receipts: Mutex<Receipts>,
     pub(super) archivist: Mutex<Archivist>,
     published: RwLock<Arc<Published>>,
+    passages: broadcast::Sender<Arc<Passage>>,
     profiles: Profiles,
     /// Counts held text.
     previewer: Mutex<Worker>,
@@ -117,6 +122,7 @@ impl Ledger {
             previewer: Mutex::new(Worker::new(profiles.clone(), false)),
             counters: RwLock::new(counters),
             receipts: Mutex::default(),
+            passages: broadcast::Sender::new(PASSAGES_KEPT),
             plan,
             coverage,
             store,
@@ -149,6 +155,11 @@ impl Ledger {
         self.published.read().clone()
     }
 
+    /// Each step of time from now on. Nothing waits for a receiver that falls behind.
+    pub fn passages(&self) -> broadcast::Receiver<Arc<Passage>> {
+        self.passages.subscribe()
+    }
+
     /// Moves the windows to `clock` and makes a batch visible, all at once.
     pub fn apply(&self, batch: Batch, clock: i64) {
         // A batch's runs are in memory and were encoded a moment ago, so reading them cannot fail.
@@ -171,8 +182,14 @@ impl Ledger {
         let previews = previews.collect::<Result<Vec<_>, StoreError>>()?;
 
         let mut counters = self.counters.write();
+        let then = counters.timeline.now;
         counters.advance(&self.store, clock);
         let now = counters.timeline.now;
+        if now > then && self.passages.receiver_count() > 0 {
+            let _ = self
+                .passages
+                .send(Arc::new(Passage { time: then..now, panes: counters.panes.clone() }));
+        }
         for part in batch.parts {
             let pane = Pane { label: label(&part, now), run: part.run, stored: false };
             counters.add(&self.store, pane, &part.examples)?;

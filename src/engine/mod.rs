@@ -5,6 +5,7 @@ mod batch;
 mod coverage;
 mod feed;
 mod ledger;
+mod passage;
 mod pipeline;
 mod plan;
 mod pool;
@@ -19,6 +20,7 @@ use tokio::sync::{oneshot, watch};
 pub use batch::{Batch, Part, Receipts};
 pub use feed::Committed;
 pub use ledger::{Activity, Ledger, Published, Resumed};
+pub use passage::Passage;
 pub use plan::{Budget, Plan, Profile};
 pub use worker::Worker;
 

@@ -1,10 +1,11 @@
 //! Counts and listings: from the cache where it is exact, and from the runs where it is not.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{QueryError, Scope, resolve};
 use crate::counters::{Counters, Filter, Slice, View};
-use crate::engine::Ledger;
+use crate::engine::{Ledger, Passage};
 use crate::rank::{Ranking, Row, Word};
 use crate::store::{Merge, Run, Store, StoreError};
 
@@ -45,17 +46,38 @@ pub fn top(
     }
     let (contenders, runs) = (contenders(&counters, &slice, filter, n), counters.runs(&slice));
     drop(counters);
-    let (store, mut ranking) = (&ledger.store, Ranking::new(Some(n)));
-    match contenders {
-        Some(words) => words.iter().try_for_each(|word| {
-            look_up(store, &runs, word).map(|count| ranking.offer(word, count))
-        })?,
-        None => Merge::new(store, &runs, &[])?.for_each(store, |sum| {
-            if ranking.wants(sum.counts[0]) && filter.shows(sum.word) {
-                ranking.offer(sum.word, sum.counts[0]);
-            }
-        })?,
+    let Some(words) = contenders else { return Ok(rank_runs(&ledger.store, &runs, filter, n)?) };
+    let mut ranking = Ranking::new(Some(n));
+    for word in &words {
+        ranking.offer(word, look_up(&ledger.store, &runs, word)?);
     }
+    Ok(ranking.finish())
+}
+
+/// The first `n` words of a window that has closed.
+pub fn closed_window(
+    ledger: &Ledger,
+    passage: &Passage,
+    times: Range<i64>,
+    n: usize,
+) -> Result<Vec<Row>, QueryError> {
+    let panes = passage.panes.iter().filter(|pane| times.contains(&pane.label.from));
+    let runs: Vec<_> = panes.map(|pane| pane.run.clone()).collect();
+    Ok(rank_runs(&ledger.store, &runs, &Filter::words(ledger.plan.lexicon.clone()), n)?)
+}
+
+fn rank_runs(
+    store: &Store,
+    runs: &[Arc<Run>],
+    filter: &Filter,
+    n: usize,
+) -> Result<Vec<Row>, StoreError> {
+    let mut ranking = Ranking::new(Some(n));
+    Merge::new(store, runs, &[])?.for_each(store, |sum| {
+        if ranking.wants(sum.counts[0]) && filter.shows(sum.word) {
+            ranking.offer(sum.word, sum.counts[0]);
+        }
+    })?;
     Ok(ranking.finish())
 }
 

@@ -17,10 +17,11 @@ pub use answer::{
     Amounts, Answer, Covered, Lag, NodeStats, SourceStats, Stats, Tokens, WordReport,
 };
 pub use history::History;
-pub use listing::Export;
+pub use listing::{Export, closed_window};
 pub use request::{
     DEFAULT_ROWS, Kinds, LONGEST_GLOB, MOST_ROWS, QueryError, Question, Request, Scope, parse_rows,
 };
+pub use resolve::window_of_length;
 pub use trending::add_examples;
 
 use crate::counters::View;

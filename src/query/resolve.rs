@@ -34,6 +34,11 @@ pub fn cover(timeline: &Timeline, length: i64) -> Result<(Window, usize), QueryE
     timeline.cover(length).ok_or_else(too_long)
 }
 
+/// The window that answers for a length.
+pub fn window_of_length(ledger: &Ledger, length: i64) -> Result<Window, QueryError> {
+    Ok(cover(&Timeline::new(ledger.plan.windows.clone(), 0), length)?.0)
+}
+
 pub fn filter(ledger: &Ledger, scope: &Scope, glob: Option<&str>) -> Result<Filter, QueryError> {
     let lexicon = ledger.plan.lexicon.clone();
     let kind = scope.kind.only();

@@ -17,6 +17,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("EXPORT", "[scope] | NEXT", "Every word, a page of lines at a time, until an empty page"),
     ("COMMIT", "", "Waits until all text so far is counted, visible and on disk"),
     ("AUTH", "token", "Shows the token, if the daemon has one"),
+    ("SUBSCRIBE", "length...", "A message with the top words of each window as it closes"),
     ("HELP", "", "This list"),
 ];
 const SCOPE: &str = "WINDOW 5m, SOURCE name, KIND word|number|id|all, CLUSTER";
@@ -28,6 +29,8 @@ pub enum Command {
     NextPage,
     Coverage,
     Commit,
+    Subscribe(Vec<String>),
+    Unsubscribe(Vec<String>),
     Help,
     /// The arguments after `HELLO`.
     Hello(Vec<String>),
@@ -87,6 +90,8 @@ impl Command {
             ("EXPORT", [next]) if next.eq_ignore_ascii_case("NEXT") => Self::NextPage,
             ("EXPORT", _) => Self::Export(scope(arguments)?),
             ("COVERAGE", []) => Self::Coverage,
+            ("SUBSCRIBE", [_, ..]) => Self::Subscribe(arguments.into()),
+            ("UNSUBSCRIBE", _) => Self::Unsubscribe(arguments.into()),
             ("COMMIT", []) => Self::Commit,
             ("HELP", _) => Self::Help,
             ("AUTH", [token] | [_, token]) => Self::Auth(token.clone()),

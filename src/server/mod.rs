@@ -14,6 +14,7 @@ pub mod parse;
 mod reply;
 mod service;
 mod session;
+mod subscribe;
 
 pub use command::Command;
 pub use limits::Limits;

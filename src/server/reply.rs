@@ -26,6 +26,8 @@ pub enum Reply {
     /// Lines of text: one string in RESP.
     Lines(String),
     Value(Value),
+    /// Any number of pub/sub messages.
+    Pushes(Vec<[Value; 3]>),
 }
 
 impl Reply {
@@ -37,7 +39,9 @@ impl Reply {
 
     /// Appends to `out`. Writing to a vector cannot fail, so results are dropped throughout.
     pub fn write(&self, protocol: Protocol, out: &mut Vec<u8>) {
-        if protocol == Protocol::Plain {
+        if matches!(self, Self::Pushes(pushes) if pushes.is_empty()) {
+            return;
+        } else if protocol == Protocol::Plain {
             self.write_plain(out);
             return out.push(b'\n');
         }
@@ -46,6 +50,14 @@ impl Reply {
             Self::Error(message) => _ = write!(out, "-{}\r\n", printable(message)),
             Self::Lines(text) => bulk(text, out),
             Self::Value(value) => resp(value, protocol, out),
+            Self::Pushes(pushes) => pushes.iter().for_each(|push| {
+                out.extend_from_slice(if protocol == Protocol::Resp3 {
+                    b">3\r\n"
+                } else {
+                    b"*3\r\n"
+                });
+                push.iter().for_each(|part| resp(part, protocol, out));
+            }),
             Self::Rows(rows) => {
                 array_header(rows.len(), out);
                 for (word, count) in rows {
@@ -71,6 +83,7 @@ impl Reply {
                 row(&mut [word.as_str(), &count.to_string()].into_iter())
             }),
             Self::Lines(text) => text.lines().for_each(|line| row(&mut line.split('\t'))),
+            Self::Pushes(pushes) => Self::Value(json!(pushes)).write_plain(out),
             Self::Value(value) => {
                 flatten(value).iter().for_each(|cells| row(&mut cells.iter().map(String::as_str)))
             }

@@ -7,6 +7,7 @@ use prometheus::Histogram;
 use tokio::sync::{Semaphore, watch};
 
 use super::Limits;
+use super::subscribe::Messages;
 use crate::cluster::{self, Cluster};
 use crate::config::Access;
 use crate::engine::{Engine, Health, Ledger, Timings, duration_histogram};
@@ -66,6 +67,7 @@ pub struct Service {
     pub(super) query_connections: AtomicUsize,
     pub(super) http_connections: AtomicUsize,
     pub(super) exports: Arc<Semaphore>,
+    pub(super) messages: Messages,
     passes: Arc<Semaphore>,
     fleet_queries: Arc<Semaphore>,
 }
@@ -103,6 +105,7 @@ impl Service {
             query_connections: 0.into(),
             http_connections: 0.into(),
             exports: Semaphore::new(MOST_EXPORTS).into(),
+            messages: Messages::default(),
             passes: Semaphore::new(PASSES).into(),
             fleet_queries: Semaphore::new(FLEET_QUERIES).into(),
         })
@@ -121,13 +124,20 @@ impl Service {
         if let Some(answer) = self.executor.answer_at_once(&request) {
             return Ok(answer);
         }
-        let turn = match request.question {
-            Question::Count { .. } | Question::Word { .. } => None,
-            _ => self.passes.clone().acquire_owned().await.ok(),
-        };
+        let looks_up = matches!(request.question, Question::Count { .. } | Question::Word { .. });
+        let answer = move |service: &Self| service.executor.answer(&request);
+        if looks_up { self.blocking(answer).await } else { self.pass(answer).await }
+    }
+
+    /// Runs work that may read every word, when it is its turn.
+    pub(super) async fn pass<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let turn = self.passes.clone().acquire_owned().await;
         self.blocking(move |service| {
             let _turn = turn;
-            service.executor.answer(&request)
+            work(service)
         })
         .await
     }

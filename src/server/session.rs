@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Service;
 use super::command::{self, Command};
@@ -14,6 +14,8 @@ use super::limits::{REQUEST_TIME, TRANSFER_TIME};
 use super::parse::{Words, parse};
 use super::reply::{Protocol, Reply, array_header};
 use super::service::{Export, MOST_EXPORTS};
+use super::subscribe::{Cut, Subscriptions};
+use crate::engine::Passage;
 use crate::query::{Covered, QueryError, Request, Scope};
 
 /// Long enough to paste it into a terminal. Without a limit, strangers could take every place.
@@ -43,6 +45,9 @@ pub struct Session<S> {
     protocol: Protocol,
     transaction: Option<Transaction>,
     export: Option<(Export, OwnedSemaphorePermit)>,
+    subscriptions: Subscriptions,
+    /// That of the last answer, and so of the messages that follow it.
+    replying_in: Protocol,
     output: Vec<u8>,
     quitting: bool,
 }
@@ -58,6 +63,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             protocol,
             transaction: None,
             export: None,
+            subscriptions: Subscriptions::default(),
+            replying_in: protocol,
             output: Vec::new(),
             quitting: false,
         }
@@ -69,7 +76,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             let used = self.answer_all(&input).await?;
             input.drain(..used);
             self.flush().await?;
-            if self.quitting || ended {
+            // A subscriber that has closed its own direction, as `nc -N` does, still listens.
+            if self.quitting || ended && self.subscriptions.is_empty() {
                 return self.close().await;
             }
             // An idle client is never hurried: only one with a request or an export half done.
@@ -86,12 +94,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             }
             input.shrink_to(2 * input.len() + READ_BYTES);
             input.reserve(READ_BYTES);
-            let read = self.stream.read_buf(&mut input);
-            match if let Some(deadline) = deadline {
-                timeout_at(deadline, read).await
-            } else {
-                Ok(read.await)
-            } {
+            let read = tokio::select! {
+                read = self.stream.read_buf(&mut input), if !ended => Ok(read),
+                () = sleep_until(deadline.unwrap_or(self.token_due)), if deadline.is_some() => Err(()),
+                passage = self.subscriptions.passage() => {
+                    self.publish(passage).await;
+                    continue;
+                }
+            };
+            match read {
                 Ok(Ok(0)) => {
                     ended = true;
                     input.extend((!input.starts_with(b"*")).then_some(b'\n'));
@@ -201,6 +212,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             Command::Help => Reply::Value(command::help()),
             Command::Hello(arguments) => self.hello(&arguments),
             Command::Auth(token) => self.authenticate(&token).err().unwrap_or(Reply::OK),
+            Command::Subscribe(channels) => self.subscriptions.subscribe(&self.service, channels),
+            Command::Unsubscribe(channels) => self.subscriptions.unsubscribe(channels),
+            Command::Ping(message)
+                if self.replying_in == Protocol::Resp2 && !self.subscriptions.is_empty() =>
+            {
+                Reply::Value(json!(["pong", message.unwrap_or_default()]))
+            }
             Command::Ping(message) => {
                 message.map_or(Reply::Status("PONG"), |message| Reply::Value(message.into()))
             }
@@ -307,8 +325,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
     }
 
     async fn send(&mut self, reply: &Reply, plain: bool) -> io::Result<()> {
-        reply.write(if plain { Protocol::Plain } else { self.protocol }, &mut self.output);
+        self.replying_in = if plain { Protocol::Plain } else { self.protocol };
+        reply.write(self.replying_in, &mut self.output);
         if self.output.len() >= WRITE_BYTES { self.flush().await } else { Ok(()) }
+    }
+
+    async fn publish(&mut self, passage: Result<Arc<Passage>, Cut>) {
+        let messages = match passage {
+            Ok(passage) => self.subscriptions.messages(&self.service, &passage).await,
+            Err(cut) => Err(cut),
+        };
+        self.quitting |= messages.is_err();
+        messages.unwrap_or_else(Reply::error).write(self.replying_in, &mut self.output);
     }
 
     fn hang_up(&mut self, request: &[u8], cause: impl std::fmt::Display) {

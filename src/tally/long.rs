@@ -47,13 +47,24 @@ pub struct LongTable {
 
 impl Default for LongTable {
     fn default() -> Self {
-        Self { slots: Buffer::default(), arena: Buffer::default(), len: 0, respelled: false, seeds: seeds() }
+        Self {
+            slots: Buffer::default(),
+            arena: Buffer::default(),
+            len: 0,
+            respelled: false,
+            seeds: seeds(),
+        }
     }
 }
 
 impl LongTable {
     #[inline(never)]
-    pub fn count(&mut self, text: &[u8], spans: &[Span], admit: &mut impl FnMut(Range<usize>) -> Option<Note>) {
+    pub fn count(
+        &mut self,
+        text: &[u8],
+        spans: &[Span],
+        admit: &mut impl FnMut(Range<usize>) -> Option<Note>,
+    ) {
         let range = |&[start, end]: &Span| start as usize..end as usize;
         let hashes = self.prepare(spans.iter().map(|span| &text[range(span)]));
         for (span, hash) in spans.iter().zip(hashes) {
@@ -101,7 +112,9 @@ impl LongTable {
 
     /// The keys whose count is at least `least`, which is above zero.
     pub fn iter(&self, least: impl Fn() -> u64) -> impl Iterator<Item = (&[u8], u64, Note)> {
-        let starts = std::iter::successors(Some(HEADER_CELLS), |&key_at| (key_at < self.arena.len()).then(|| self.after(key_at)));
+        let starts = std::iter::successors(Some(HEADER_CELLS), |&key_at| {
+            (key_at < self.arena.len()).then(|| self.after(key_at))
+        });
         let records = starts.take(self.len).map(|key_at| self.record(key_at));
         records.filter(move |record| record.1 >= least())
     }
@@ -125,7 +138,11 @@ impl LongTable {
         }
         for &hash in &hashes[..size] {
             let slot = self.slots[home(&self.slots, hash)];
-            let key_at = std::hint::select_unpredictable(slot.hash == hash, slot.key_at as usize, HEADER_CELLS);
+            let key_at = std::hint::select_unpredictable(
+                slot.hash == hash,
+                slot.key_at as usize,
+                HEADER_CELLS,
+            );
             prefetch(&self.arena, key_at.wrapping_sub(HEADER_CELLS));
             prefetch(&self.arena, key_at + 3);
         }
@@ -134,8 +151,16 @@ impl LongTable {
 
     /// Says whether the count was added, which it is unless the key is new and is not admitted.
     #[inline(always)]
-    fn add_hashed(&mut self, hash: u32, key: &[u8], count: u64, admit: impl FnOnce() -> Option<Note>) -> bool {
-        let matches = |slot: &Slot| slot.hash == hash && !slot.is_empty() && equal(self.record(slot.key_at as usize).0, key);
+    fn add_hashed(
+        &mut self,
+        hash: u32,
+        key: &[u8],
+        count: u64,
+        admit: impl FnOnce() -> Option<Note>,
+    ) -> bool {
+        let matches = |slot: &Slot| {
+            slot.hash == hash && !slot.is_empty() && equal(self.record(slot.key_at as usize).0, key)
+        };
         let index = probe(&self.slots, hash, matches);
         if !self.slots[index].is_empty() {
             let cell = &mut self.arena[self.slots[index].key_at as usize - HEADER_CELLS];
@@ -175,7 +200,9 @@ impl LongTable {
 
     #[inline(always)]
     fn hash(&self, key: &[u8]) -> u32 {
-        let mix = |state: u64, piece: u128| folded_multiply(piece as u64 ^ self.seeds[0], (piece >> 64) as u64 ^ state);
+        let mix = |state: u64, piece: u128| {
+            folded_multiply(piece as u64 ^ self.seeds[0], (piece >> 64) as u64 ^ state)
+        };
         let start = folded_multiply(self.seeds[1] ^ key.len() as u64, self.seeds[2]);
         let (ends, middle) = pieces(key);
         finish(middle.fold(ends.into_iter().fold(start, mix), mix))
@@ -188,7 +215,10 @@ impl LongTable {
 fn pieces(key: &[u8]) -> ([u128; 3], impl Iterator<Item = u128>) {
     let piece = |at: usize| key[at..].first_chunk().map_or(0, |&bytes| u128::from_le_bytes(bytes));
     let last = key.len() - 16;
-    ([piece(0), piece(last.min(16)), piece(last)], (2..last.div_ceil(16)).map(move |index| piece(16 * index)))
+    (
+        [piece(0), piece(last.min(16)), piece(last)],
+        (2..last.div_ceil(16)).map(move |index| piece(16 * index)),
+    )
 }
 
 #[inline(always)]

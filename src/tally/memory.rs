@@ -61,10 +61,14 @@ impl<T: Copy> Buffer<T> {
     #[cold]
     fn reallocate(&mut self, more: usize) {
         let needed = ((self.len + more) * size_of::<T>()).next_power_of_two();
-        let (ample, align) = if needed < HUGE_PAGE / 2 { (0, align_of::<T>()) } else { (AMPLE_BYTES, HUGE_PAGE) };
-        let layouts = [needed.max(ample), needed].map(|size| Layout::from_size_align(size, align).expect("it fits the address space"));
+        let (ample, align) =
+            if needed < HUGE_PAGE / 2 { (0, align_of::<T>()) } else { (AMPLE_BYTES, HUGE_PAGE) };
+        let layouts = [needed.max(ample), needed]
+            .map(|size| Layout::from_size_align(size, align).expect("it fits the address space"));
         // SAFETY: a power of two is not zero, so neither is the size of a layout.
-        let granted = layouts.into_iter().find_map(|layout| Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout)));
+        let granted = layouts
+            .into_iter()
+            .find_map(|layout| Some((NonNull::new(unsafe { alloc::alloc(layout) })?, layout)));
         let Some((start, layout)) = granted else { alloc::handle_alloc_error(layouts[1]) };
         #[cfg(target_os = "linux")]
         if layout.align() == HUGE_PAGE {

@@ -87,7 +87,12 @@ pub struct Probes {
 
 impl Default for Probes {
     fn default() -> Self {
-        Self { keys: [Key::default(); BATCH], hashes: [0; BATCH], starts: [0; BATCH], long: [[0; 2]; BATCH] }
+        Self {
+            keys: [Key::default(); BATCH],
+            hashes: [0; BATCH],
+            starts: [0; BATCH],
+            long: [[0; 2]; BATCH],
+        }
     }
 }
 
@@ -122,7 +127,8 @@ impl ShortTable {
             if at == short {
                 return &probes.long[..spans.len() - short];
             }
-            let (key, hash, start) = (probes.keys[at], probes.hashes[at], probes.starts[at] as usize);
+            let (key, hash, start) =
+                (probes.keys[at], probes.hashes[at], probes.starts[at] as usize);
             if let Some(note) = admit(start..start + key.bytes().len()) {
                 self.add_slot(Slot { key, count: 1, note, hash });
             }
@@ -151,7 +157,9 @@ impl ShortTable {
             }
             for &(index, hash) in &batch[..taken] {
                 let slot = Slot { hash, ..theirs[index] };
-                if all || !self.slots[probe(&self.slots, hash, |own| own.key == slot.key)].is_empty() {
+                if all
+                    || !self.slots[probe(&self.slots, hash, |own| own.key == slot.key)].is_empty()
+                {
                     self.add_slot(slot);
                     theirs[index].count = 0;
                 }
@@ -200,7 +208,13 @@ impl ShortTable {
 /// Fills `probes`, and says how many of the spans are short.
 // This and the next are the two hottest loops. Apart, each keeps its values in registers.
 #[inline(never)]
-fn hash_batch(text: &[u8], spans: &[Span], seeds: [u64; 2], slots: &[Slot], probes: &mut Probes) -> usize {
+fn hash_batch(
+    text: &[u8],
+    spans: &[Span],
+    seeds: [u64; 2],
+    slots: &[Slot],
+    probes: &mut Probes,
+) -> usize {
     let mut short = 0;
     for (index, &span) in spans.iter().enumerate() {
         let length = (span[1] - span[0]) as usize;

@@ -1,7 +1,9 @@
 //! The query socket, byte for byte.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
+
+use serde_json::{Value, json};
 
 use crate::harness::{Daemon, Sandbox, connect, exchange, finish};
 
@@ -175,6 +177,30 @@ fn a_unix_socket_replaces_a_stale_file_and_goes_at_a_stop() {
     assert_eq!(std::io::read_to_string(stream).unwrap(), "PONG\n\nOK\n\n");
     daemon.stop();
     assert!(!sandbox.path("query.sock").exists());
+}
+
+#[test]
+fn a_subscriber_gets_each_window_as_it_closes() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--window", "2s/1s"]);
+    assert!(daemon.ask("SUBSCRIBE 5m").contains("--window 5m"));
+    let mut stream = connect(&daemon.query);
+    stream.write_all(b"SUBSCRIBE 2s\n").unwrap();
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
+    let mut rows = BufReader::new(stream).lines().map(Result::unwrap).filter(|row| !row.is_empty());
+    assert_eq!(rows.next().unwrap(), "subscribe\t2s\t1");
+    daemon.send("to be to\n");
+    let messages = rows.map(|row| {
+        serde_json::from_str::<Value>(row.strip_prefix("message\t2s\t").unwrap()).unwrap()
+    });
+    let messages: Vec<_> =
+        messages.skip_while(|message| message["top"] == json!([])).take(3).collect();
+    let said = json!([{"word": "to", "count": 2}, {"word": "be", "count": 1}]);
+    assert_eq!(
+        messages.iter().map(|message| &message["top"]).collect::<Vec<_>>(),
+        [&said, &said, &json!([])]
+    );
+    assert_eq!(messages[0]["end"], messages[2]["start"]);
 }
 
 #[test]

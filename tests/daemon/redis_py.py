@@ -1,5 +1,6 @@
 """Asks the daemon at ADDRESS through redis-py, in both protocols."""
 
+import json
 import sys
 
 import redis
@@ -29,4 +30,12 @@ for protocol in (2, 3):
         assert "--ids" in str(error)
     else:
         sys.exit("an id that is not counted got an answer")
+
+    subscription = client.pubsub()
+    subscription.subscribe("5s", "1m")
+    assert [subscription.get_message(timeout=60)["data"] for _ in range(2)] == [1, 2]
+    message = next(message for message in subscription.listen() if message["channel"] == "1m")
+    assert json.loads(message["data"])["top"][0] == {"word": "be", "count": 2}
+    subscription.unsubscribe()
+    assert [each["data"] for each in subscription.listen() if each["type"] != "message"] == [1, 0]
     print(f"RESP{protocol} ok")
