@@ -43,7 +43,7 @@ def count_words(
     count = functions.substring_index(line, ", ", -1)
     rows = partial_counts(spark, source, command).select(
         functions.left(line, functions.length(line) - functions.length(count)).alias("head"),
-        functions.rtrim(count, functions.lit(")")).cast("long").alias("count"),
+        functions.substring_index(count, ")", 1).cast("long").alias("count"),
     )
     sums = rows.repartition(partitions, "head").groupBy("head").agg(functions.sum("count"))
     sums.select(functions.concat("head", sums[1], functions.lit(")"))).write.text(target)
