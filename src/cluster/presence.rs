@@ -11,12 +11,16 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::layout::{CLOCK_TOLERANCE_SECONDS, Keys};
 use super::link::Link;
-use super::roster::{self, Member, Roster};
+use super::roster::{self, Beat, Member, Roster};
 use super::{Cluster, ClusterError};
 use crate::query::SourceStats;
 use crate::token::Kind;
 
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// When the servers come back, or are emptied, those that were members get this long to say so
+/// before a node that was refused tries again.
+const HEAD_START: Duration = Duration::from_secs(10);
 
 /// How each of this node's sources is doing.
 pub type Sources = Box<dyn Fn() -> BTreeMap<String, SourceStats> + Send>;
@@ -34,6 +38,14 @@ pub struct Presence {
     /// The roster's version when it was last read, and the time of the last heartbeat. `None`
     /// unless that one was accepted.
     accepted: Option<(String, Instant)>,
+    refusal: Option<Refusal>,
+}
+
+/// Why the fleet would not have this node.
+struct Refusal {
+    cause: ClusterError,
+    roster_was_empty: bool,
+    stands_until: Instant,
 }
 
 impl Presence {
@@ -56,6 +68,7 @@ impl Presence {
             keys: Keys::new(&cluster.target.prefix),
             rules: roster::rules(coverage),
             accepted: None,
+            refusal: None,
             cluster,
             link,
             sources,
@@ -72,19 +85,14 @@ impl Presence {
 
     pub fn beat(&mut self) -> Result<(), ClusterError> {
         let (version, started) = (self.accepted.take().map(|last| last.0), Instant::now());
-        self.link.check_eviction()?;
         if version.is_none() {
-            let earlier = Roster::read(&self.link, &self.keys)?.members.remove(&self.id);
-            let Member { round, skew_seconds, .. } = earlier.unwrap_or_default();
-            self.member.round = self.member.round.max(round);
-            if self.member.skew_seconds == 0 {
-                self.member.skew_seconds = skew_seconds;
-            }
+            self.resume()?;
         }
+        self.link.check_eviction()?;
         self.member.sources = (self.sources)();
         self.member.lag_ms = self.cluster.status().current_as_of.elapsed().as_millis() as i64;
         let sent_ms = self.now_ms();
-        let beat = roster::beat(&self.link, &self.keys, (&self.id, &self.member), &self.rules)?;
+        let beat = self.announce()?;
         self.note_skew(beat.now_ms.clamp(sent_ms, self.now_ms().max(sent_ms)) - beat.now_ms);
         self.member.seen_ms = beat.now_ms;
         self.cluster.acquaintances.note(&self.id, self.member.clone());
@@ -99,6 +107,37 @@ impl Presence {
     pub fn now_ms(&self) -> i64 {
         let stamp = self.cluster.ledger.counters.read().timeline.now;
         jiff::Timestamp::now().as_millisecond().max(stamp * 1000)
+    }
+
+    /// Takes up where the roster says that this node was.
+    fn resume(&mut self) -> Result<(), ClusterError> {
+        let roster = Roster::read(&self.link, &self.keys);
+        if let Some(refusal) = &mut self.refusal {
+            let empty = roster.as_ref().is_ok_and(|roster| roster.rules.is_none());
+            if roster.is_err() || empty && !refusal.roster_was_empty {
+                refusal.stands_until = Instant::now() + HEAD_START;
+            }
+            refusal.roster_was_empty = empty;
+            if Instant::now() < refusal.stands_until {
+                return Err(refusal.cause.clone());
+            }
+        }
+        let earlier = roster?.members.remove(&self.id).unwrap_or_default();
+        self.member.round = self.member.round.max(earlier.round);
+        if self.member.skew_seconds == 0 {
+            self.member.skew_seconds = earlier.skew_seconds;
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self) -> Result<Beat, ClusterError> {
+        let verdict = roster::beat(&self.link, &self.keys, (&self.id, &self.member), &self.rules)?;
+        self.refusal = verdict.as_ref().err().map(|cause| Refusal {
+            cause: cause.clone(),
+            roster_was_empty: false,
+            stands_until: Instant::now(),
+        });
+        verdict
     }
 
     /// Each change of mind costs a resend, so a clock must come well within the tolerance again.

@@ -98,20 +98,21 @@ impl Roster {
     }
 }
 
+/// The inner error is a refusal.
 pub fn beat(
     link: &Link,
     keys: &Keys,
     (id, member): (&str, &Member),
     rules: &str,
-) -> Result<Beat, ClusterError> {
+) -> Result<Result<Beat, ClusterError>, ClusterError> {
     let (now_ms, verdict, detail): (_, String, String) =
         link.call(call(keys, "beat", id).with(member.record()).with(rules))?;
-    match verdict.as_str() {
+    Ok(match verdict.as_str() {
         "rules" => Err(ClusterError::OtherRules { fleet: detail, own: rules.into() }),
         "name" => Err(ClusterError::NameTaken(detail)),
         "copy" => Err(ClusterError::Copied(detail)),
         _ => Ok(Beat { now_ms, version: detail }),
-    }
+    })
 }
 
 /// Puts back a member that the servers have lost, so that nobody answers without it.

@@ -27,6 +27,7 @@ local function add(sum, own, word, change)
   if total <= INEXACT then
     -- No later change brings an infinite sum back among those that are believed.
     call('ZADD', sum, '-inf', word)
+    call('HDEL', own, word)
   elseif call('HINCRBY', own, word, change) == 0 then
     call('HDEL', own, word)
     if total == 0 then call('ZREM', sum, word) end

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 use crate::cluster_servers::{REDIS, Server, VALKEY, cluster, node, text, wait_until_up};
 use crate::harness::{Daemon, Sandbox, counts, wait_until};
 
@@ -92,6 +94,45 @@ fn more_than_may_wait_is_resent_from_the_store() {
     server.start();
     wait_until("all is resent", || a.fleet_export() == Some(a.export()));
     assert_eq!(a.metric("wordtide_cluster_resends_total"), Some(128.0));
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn a_refused_node_does_not_take_over_an_emptied_server() {
+    let (sandbox, server) = (Sandbox::new(), Server::started(VALKEY));
+    let a = node(&sandbox, "a", &server.url(), &[]);
+    a.commit_text("tide\n");
+    a.wait_for_answer("TOP CLUSTER", "tide\t1");
+    let other = node(&sandbox, "b", &server.url(), &["--window", "1m"]);
+    other.wait_for_error("TOP CLUSTER", "the fleet counts with");
+    a.signal(Signal::STOP);
+    server.call::<()>("FLUSHALL");
+    let failures = || other.metric("wordtide_cluster_failures_total").unwrap();
+    let before = failures();
+    wait_until("it has tried again", || failures() >= before + 2.0);
+    a.signal(Signal::CONT);
+    fails_until(&a, "TOP CLUSTER", "tide\t1");
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn a_server_that_hangs_holds_up_nothing_local_and_a_replica_can_take_its_place() {
+    let (sandbox, mut primary) = (Sandbox::new(), Server::started(VALKEY));
+    let follow = format!("--replicaof {} {}", primary.host, primary.port);
+    let replica = Server::new(VALKEY).with(&follow);
+    let a = node(&sandbox, "a", &format!("{} {}", replica.url(), primary.url()), &[]);
+    a.commit_text("tide\n");
+    a.wait_for_answer("COUNT tide CLUSTER", "1");
+    primary.signal(Signal::STOP);
+    a.commit_text("tide\n");
+    assert_eq!(a.count("tide"), 2);
+    a.wait_for_error("COUNT tide CLUSTER", "cannot use the cluster");
+    primary.signal(Signal::CONT);
+    a.wait_for_answer("COUNT tide CLUSTER", "2");
+    primary.kill();
+    a.commit_text("tide\n");
+    replica.call::<()>("REPLICAOF NO ONE");
+    a.wait_for_answer("COUNT tide CLUSTER WINDOW 1h", "3");
 }
 
 /// Relays connections to a server, and while `lossy` cuts some instead of passing an answer on.

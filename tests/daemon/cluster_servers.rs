@@ -6,6 +6,7 @@ use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use redis::FromRedisValue;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::harness::{Daemon, Sandbox, counts, wait_until};
 
@@ -54,6 +55,10 @@ impl Server {
         let mut command = self.folder.program(self.program, &[]);
         self.child = Some(command.args(&self.arguments).stdout(Stdio::null()).spawn().unwrap());
         wait_until("the server listens", || TcpStream::connect(self.address()).is_ok());
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.child.as_ref().unwrap()), signal).unwrap();
     }
 
     pub fn kill(&mut self) {
