@@ -238,6 +238,23 @@ fn a_state_counts_once_whether_renamed_copied_or_restored() {
 }
 
 #[test]
+#[ignore = "needs valkey-server"]
+fn a_count_that_a_double_cannot_hold_is_refused() {
+    let (sandbox, server) = (Sandbox::new(), Server::started(VALKEY));
+    let [a, b] = ["a", "b"].map(|name| node(&sandbox, name, &server.url(), &["--format", "pairs"]));
+    a.commit_text("edge,9007199254740990\nover,9007199254740991\n");
+    b.commit_text("edge,1\nover,2\n");
+    a.wait_for_answer("COUNT edge CLUSTER", "9007199254740991");
+    a.wait_for_error("COUNT over CLUSTER", "2^53");
+    a.wait_for_error("TOP CLUSTER", "2^53");
+    assert_eq!(a.ask("FIND e* CLUSTER WINDOW 1h"), "edge\t9007199254740991");
+    b.stop();
+    sandbox.run(&["forget", "b", "--cluster", &server.url()]).ok();
+    assert_eq!(a.count("edge CLUSTER"), 9007199254740990);
+    a.wait_for_error("COUNT over CLUSTER", "2^53");
+}
+
+#[test]
 #[ignore = "needs valkey-server and libfaketime"]
 fn a_wrong_clock_stops_windows_but_not_totals_until_it_is_set() {
     let (sandbox, server) = (Sandbox::new(), Server::started(VALKEY));
