@@ -317,3 +317,17 @@ fn files_beside_the_log_that_are_no_rotation_of_it_are_left_alone() {
         }
     });
 }
+
+#[test]
+fn text_first_seen_in_a_deleted_file_keeps_the_name_of_its_log() {
+    let mut rig = Rig::watching(LOG);
+    begin(&mut rig, "one\n");
+    rig.copytruncate(LOG, "logs/app.log.2");
+    rig.append(LOG, "two\n");
+    rig.replace(LOG, "two\nthree\n");
+    rig.rename(LOG, "logs/app.log.1");
+    rig.expect("one two three");
+    rig.stop();
+    rig.gzip("logs/app.log.1", "logs/app.log.3.gz");
+    rig.expect("one two three");
+}

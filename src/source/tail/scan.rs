@@ -131,6 +131,10 @@ impl Tailer {
             rotated: false,
             gone_at: None,
         };
+        // Deleted before it was identified, it still passes its name on to what continues it.
+        if file.role == Role::Leaving {
+            file.names().for_each(|name| record.remember_name(name));
+        }
         // Found as `app.log.1`, it has been `app.log`, and its archive will be `app.log.2.gz`.
         let numbered = file
             .path
