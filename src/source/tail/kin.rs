@@ -10,6 +10,8 @@ use super::tracked::{Stream, Tracked};
 
 /// A name that more generations than this have had says nothing about a file in another folder.
 const MOST_NAMESAKES: usize = 64;
+/// Of the generations that have had one name, a file is compared with this many, the latest.
+const MOST_RELATIVES: usize = 400;
 
 /// How a file's name derives from those of a generation, the closest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,8 +36,11 @@ pub(super) struct Relative {
 
 #[derive(Default)]
 pub(super) struct Index {
+    /// Generations by their present names and, if they need a file, by their earlier ones too.
     by_path: HashMap<PathBuf, Vec<u64>>,
     by_name: HashMap<OsString, Vec<u64>>,
+    /// The others by their earlier names: one may be being compressed under a name not yet seen.
+    moved_from: HashMap<PathBuf, Vec<u64>>,
     /// Generations without a file, by the one that they last had.
     pub by_identity: HashMap<Identity, Vec<u64>>,
 }
@@ -48,18 +53,19 @@ impl Index {
     }
 
     pub fn add(&mut self, key: u64, stream: &Stream) {
+        let push = |keys: &mut Vec<u64>| keys.extend((keys.last() != Some(&key)).then_some(key));
         let place = &stream.record.place;
         let unpacked = unpacked_name(&place.path);
-        for path in stream.all_names().chain(unpacked.as_deref()) {
-            let name = path.file_name().unwrap_or_default().into();
-            for keys in [
-                self.by_path.entry(path.into()).or_default(),
-                self.by_name.entry(name).or_default(),
-            ] {
-                if keys.last() != Some(&key) {
-                    keys.push(key);
-                }
-            }
+        let vacant = stream.file.is_none() || stream.missing_since.is_some();
+        let earlier = stream.record.names.iter().map(|name| &**name);
+        for path in
+            place.names().chain(unpacked.as_deref()).chain(earlier.clone().filter(|_| vacant))
+        {
+            push(self.by_path.entry(path.into()).or_default());
+            push(self.by_name.entry(path.file_name().unwrap_or_default().into()).or_default());
+        }
+        for path in earlier.filter(|_| !vacant && !stream.is_archive()) {
+            push(self.moved_from.entry(path.into()).or_default());
         }
         if let (None, Some(identity)) = (stream.file, place.identity) {
             self.by_identity.entry(identity).or_default().push(key);
@@ -78,6 +84,9 @@ impl Index {
     pub fn relatives(&self, file: &Tracked, streams: &BTreeMap<u64, Stream>) -> Vec<Relative> {
         let bases: Vec<_> = file.names().flat_map(bases).map(|base| base.path).collect();
         let mut keys: Vec<_> = bases.iter().flat_map(|base| self.at(base)).copied().collect();
+        if unpacked_name(&file.path).is_some() {
+            keys.extend(bases.iter().flat_map(|base| latest(&self.moved_from, base)));
+        }
         let near = !keys.is_empty();
         if !near {
             let namesakes = bases.iter().filter_map(|base| self.by_name.get(base.file_name()?));
@@ -116,6 +125,10 @@ impl Index {
     }
 
     fn at(&self, path: &Path) -> &[u64] {
-        self.by_path.get(path).map_or(&[], Vec::as_slice)
+        latest(&self.by_path, path)
     }
+}
+
+fn latest<'a>(keys: &'a HashMap<PathBuf, Vec<u64>>, path: &Path) -> &'a [u64] {
+    keys.get(path).map_or(&[], |keys| &keys[keys.len().saturating_sub(MOST_RELATIVES)..])
 }

@@ -19,8 +19,10 @@ mod retire;
 mod rotation;
 mod sample;
 mod scan;
+mod surroundings;
 mod thread;
 mod tracked;
+mod unmatched;
 mod unpack;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -36,10 +38,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::catch_up::CatchUp;
 use self::descriptors::Descriptors;
-use self::listing::Surroundings;
 use self::read::Turns;
 use self::record::{Record, WatchRecord};
 use self::sample::Survey;
+use self::surroundings::Surroundings;
 use self::tracked::{State, Stream, Tracked};
 use super::paths::{Inode, PathSpec};
 use super::{Delivery, Origin, SourceId, Stamp};

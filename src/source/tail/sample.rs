@@ -203,6 +203,8 @@ impl Tailer {
             Ok(Some(sample)) => {
                 self.file(survey.inode).sample = Some(Box::new(sample));
                 self.identify_with(Some(survey.inode));
+                // Generations that were kept for it may now be given up.
+                self.scan_after(0);
             }
             Err(error) => self.postpone(survey.inode, Delay::Failed(error)),
         }

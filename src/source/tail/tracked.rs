@@ -52,6 +52,15 @@ pub(super) enum State {
     Carrying(u64),
 }
 
+/// A regular file, as a scan meets it.
+pub(super) struct Sighting {
+    pub path: PathBuf,
+    pub metadata: Metadata,
+    pub linked: bool,
+    pub role: Role,
+    pub watch: usize,
+}
+
 /// A file on disk.
 pub(super) struct Tracked {
     pub identity: Identity,

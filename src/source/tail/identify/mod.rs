@@ -54,7 +54,11 @@ impl Tailer {
         }
         candidates.iter().for_each(|&inode| self.file(inode).state = State::New);
         let mut round = Round { index: Index::new(&self.streams), promised: HashSet::new() };
+        let before = candidates.len();
         self.ask(&mut candidates, &mut round, Self::resume_same_file);
+        if candidates.len() < before && !candidates.is_empty() {
+            round.index = Index::new(&self.streams);
+        }
         self.ask(&mut candidates, &mut round, |tailer, inode, _| tailer.lacks_text(inode, fresh));
         // Logs go before their copies, and those before their archives.
         candidates.sort_by_cached_key(|&inode| {
