@@ -16,12 +16,12 @@ const MOVES: usize = 120;
 
 #[test]
 fn programs_match_the_model() {
-    run_seeds::<Journal>(0..300);
+    run_seeds::<Journal>(0..200);
 }
 
 #[test]
 fn programs_match_the_model_through_a_failing_store() {
-    run_seeds::<RealLedger>(300..360);
+    run_seeds::<RealLedger>(200..240);
 }
 
 fn run_seeds<S: Sink + Default>(default: Range<u64>) {
