@@ -12,7 +12,7 @@ fn get(sandbox: &Sandbox, query: &str, word: &str) -> Value {
 }
 
 #[test]
-fn get_tells_all_and_example_lines_stay_in_memory() {
+fn get_tells_all_and_no_line_shows_in_metrics_or_the_state() {
     let sandbox = Sandbox::new();
     sandbox.append("logs/app.log", "disk old\n");
     let daemon = sandbox.serve(&["logs"]);

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::source::binary::{HEAD_BYTES, read_head, read_up_to};
@@ -18,6 +18,7 @@ pub(super) struct Fingerprint {
     pub start: u64,
     /// The first bytes from `start`, as they are, so that a text of any length can be compared.
     /// They may reach past `end`.
+    #[serde(serialize_with = "store_masked", deserialize_with = "load_masked")]
     pub head: Vec<u8>,
     /// Hashes of the windows that end 1 KiB, 2 KiB, 4 KiB… after `start`.
     marks: Vec<u64>,
@@ -121,4 +122,19 @@ impl Fingerprint {
         let length = offset.saturating_sub(self.start).min(WINDOW_BYTES);
         read_up_to(file, offset - length, length as usize)
     }
+}
+
+/// Keeps log lines from being read or searched for in the state and its backups. It is no
+/// encryption, and hashes cannot stand in: whatever can confirm every prefix gives the text away.
+fn mask(bytes: &[u8]) -> Vec<u8> {
+    let pad = (0u64..).flat_map(|block| xxh3_64(&block.to_le_bytes()).to_le_bytes());
+    bytes.iter().zip(pad).map(|(byte, pad)| byte ^ pad).collect()
+}
+
+fn store_masked<S: Serializer>(head: &[u8], output: S) -> Result<S::Ok, S::Error> {
+    output.serialize_bytes(&mask(head))
+}
+
+fn load_masked<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
+    <&[u8]>::deserialize(input).map(mask)
 }
