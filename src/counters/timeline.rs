@@ -2,8 +2,8 @@
 
 use crate::window::{Window, gcd};
 
-/// Panes keep a window's boundaries for this many slides after it has moved on, so that the window
-/// just closed can still be summed.
+/// Panes keep a window's boundaries for this many slides after it has moved on, for a reader
+/// whose present is a little behind.
 const GRACE_SLIDES: i64 = 2;
 
 /// A present moment that never goes back, in Unix seconds.

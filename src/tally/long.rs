@@ -21,6 +21,7 @@ struct Slot {
 
 impl slots::Slot for Slot {
     const EMPTY: Self = Self { hash: 0, key_at: 0 };
+    const MOST_QUARTERS: usize = 2;
 
     fn hash(&self) -> u32 {
         self.hash

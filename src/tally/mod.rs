@@ -18,8 +18,7 @@ use fearless_simd::Level;
 pub use counts::{Counts, Entry};
 pub use example::Example;
 use example::Examples;
-use short::Probes;
-use table::{Note, Table};
+use table::{Note, Scratch, Table};
 
 use crate::source::Origin;
 use crate::token::{Kind, LONGEST_TOKEN, Lexicon, Tokenizer, resolve, scan};
@@ -37,7 +36,7 @@ use crate::token::{Kind, LONGEST_TOKEN, Lexicon, Tokenizer, resolve, scan};
 pub struct Tally {
     level: Level,
     spellings: Table,
-    probes: Box<Probes>,
+    scratch: Box<Scratch>,
     rest: Rest,
     visible: String,
     /// The sum of the counts given to [`Self::add_counted`].
@@ -61,7 +60,7 @@ impl Tally {
         Self {
             level: Level::new(),
             spellings: Table::default(),
-            probes: Box::default(),
+            scratch: Box::default(),
             rest,
             visible: String::new(),
             counted: 0,
@@ -80,7 +79,7 @@ impl Tally {
         self.rest.examples.begin_text();
         scan(self.level, tokenizer, text.as_bytes(), |spans| {
             let admit = |span: std::ops::Range<usize>| self.rest.admit(text, span, origin);
-            self.spellings.count(text.as_bytes(), spans, &mut self.probes, admit);
+            self.spellings.count(text.as_bytes(), spans, &mut self.scratch, admit);
         });
     }
 

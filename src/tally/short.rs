@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::memory::{Buffer, prefetch};
-use super::slots::{self, BATCH, Slot as _, finish, folded_multiply, home, probe, seeds};
+use super::slots::{self, BATCH, Slot as _, finish, folded_multiply, home, probe, seeds, set_bits};
 use super::table::Note;
 use crate::token::Span;
 
@@ -62,6 +62,7 @@ struct Slot {
 
 impl slots::Slot for Slot {
     const EMPTY: Self = Self { key: Key([0; SHORT]), count: 0, note: Note::NONE, hash: 0 };
+    const MOST_QUARTERS: usize = 3;
 
     fn hash(&self) -> u32 {
         self.hash
@@ -77,22 +78,15 @@ impl slots::Slot for Slot {
     }
 }
 
-/// A batch of spans, sorted by length, with the short ones hashed.
+/// Room for a batch's keys and their hashes.
 pub struct Probes {
     keys: [Key; BATCH],
     hashes: [u32; BATCH],
-    starts: [u32; BATCH],
-    long: [Span; BATCH],
 }
 
 impl Default for Probes {
     fn default() -> Self {
-        Self {
-            keys: [Key::default(); BATCH],
-            hashes: [0; BATCH],
-            starts: [0; BATCH],
-            long: [[0; 2]; BATCH],
-        }
+        Self { keys: [Key::default(); BATCH], hashes: [0; BATCH] }
     }
 }
 
@@ -110,30 +104,28 @@ impl Default for ShortTable {
 }
 
 impl ShortTable {
-    /// Counts the short ones among a batch of spans, and returns the others.
+    /// Counts the short ones among a batch of spans. Returns a bit for each of the others.
     #[inline(always)]
-    pub fn count<'a>(
+    pub fn count(
         &mut self,
         text: &[u8],
         spans: &[Span],
-        probes: &'a mut Probes,
+        probes: &mut Probes,
         admit: &mut impl FnMut(Range<usize>) -> Option<Note>,
-    ) -> &'a [Span] {
+    ) -> u64 {
         slots::reserve(&mut self.slots, self.len + spans.len());
         let short = hash_batch(text, spans, self.seeds, &self.slots, probes);
-        let mut at = 0;
-        loop {
-            at += count_known(&mut self.slots, &probes.keys[at..short], &probes.hashes[at..short]);
-            if at == short {
-                return &probes.long[..spans.len() - short];
+        for at in set_bits(count_known(&mut self.slots, probes, short)) {
+            let (key, hash, [start, end]) = (probes.keys[at], probes.hashes[at], spans[at]);
+            let index = probe(&self.slots, hash, |slot| slot.key == key);
+            // It may have gone in earlier in this batch.
+            if !self.slots[index].is_empty() {
+                self.slots[index].count += 1;
+            } else if let Some(note) = admit(start as usize..end as usize) {
+                self.add_at(index, Slot { key, count: 1, note, hash });
             }
-            let (key, hash, start) =
-                (probes.keys[at], probes.hashes[at], probes.starts[at] as usize);
-            if let Some(note) = admit(start..start + key.bytes().len()) {
-                self.add_slot(Slot { key, count: 1, note, hash });
-            }
-            at += 1;
         }
+        !short & u64::MAX >> (BATCH - spans.len())
     }
 
     pub fn add(&mut self, key: Key, count: u64, note: Note) {
@@ -193,7 +185,11 @@ impl ShortTable {
 
     #[inline]
     fn add_slot(&mut self, new: Slot) {
-        let index = probe(&self.slots, new.hash, |slot| slot.key == new.key);
+        self.add_at(probe(&self.slots, new.hash, |slot| slot.key == new.key), new);
+    }
+
+    #[inline]
+    fn add_at(&mut self, index: usize, new: Slot) {
         let slot = &mut self.slots[index];
         if slot.is_empty() {
             *slot = new;
@@ -205,8 +201,9 @@ impl ShortTable {
     }
 }
 
-/// Fills `probes`, and says how many of the spans are short.
-// This and the next are the two hottest loops. Apart, each keeps its values in registers.
+/// Fills `probes`, and returns a bit for each span that is short.
+///
+/// This and the next are the two hottest loops. Apart, each keeps its values in registers.
 #[inline(never)]
 fn hash_batch(
     text: &[u8],
@@ -214,34 +211,34 @@ fn hash_batch(
     seeds: [u64; 2],
     slots: &[Slot],
     probes: &mut Probes,
-) -> usize {
-    let mut short = 0;
-    for (index, &span) in spans.iter().enumerate() {
-        let length = (span[1] - span[0]) as usize;
-        let key = Key::load(text, span[0] as usize, length.min(SHORT));
-        let hash = key.hash(seeds);
-        prefetch(slots, home(slots, hash));
-        // Both lists are written and one advances: a branch here would often be mispredicted.
-        let at = short % BATCH;
-        (probes.keys[at], probes.hashes[at], probes.starts[at]) = (key, hash, span[0]);
-        probes.long[(index - short) % BATCH] = span;
-        short += usize::from(length <= SHORT);
+) -> u64 {
+    let mut long = 0;
+    let room = probes.keys.iter_mut().zip(&mut probes.hashes);
+    for (&[start, end], (key, hash)) in spans.iter().zip(room) {
+        let length = (end - start) as usize;
+        // A long span becomes the empty key, so that all of them prefetch one and the same slot.
+        *key = Key::load(text, start as usize, if length > SHORT { 0 } else { length });
+        *hash = key.hash(seeds);
+        prefetch(slots, home(slots, *hash));
+        long = long << 1 | u64::from(length > SHORT);
     }
-    short
+    (!long).reverse_bits() >> (BATCH - spans.len())
 }
 
-/// Counts keys up to the first that is new, and says how many those were.
+/// Counts those of the `chosen` keys that are in the table, and returns a bit for each other.
 #[inline(never)]
-fn count_known(slots: &mut [Slot], keys: &[Key], hashes: &[u32]) -> usize {
-    for (counted, (key, &hash)) in keys.iter().zip(hashes).enumerate() {
-        let mut index = home(slots, hash);
-        while slots[index].key != *key {
+fn count_known(slots: &mut [Slot], probes: &Probes, chosen: u64) -> u64 {
+    let mut new = 0;
+    'keys: for at in set_bits(chosen) {
+        let mut index = home(slots, probes.hashes[at]);
+        while slots[index].key != probes.keys[at] {
             if slots[index].is_empty() {
-                return counted;
+                new |= 1 << at;
+                continue 'keys;
             }
             index = (index + 1) & (slots.len() - 1);
         }
         slots[index].count += 1;
     }
-    keys.len()
+    new
 }

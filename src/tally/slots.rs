@@ -4,8 +4,17 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::memory::Buffer;
 
-/// How many keys are hashed and prefetched before the first is probed.
-pub const BATCH: usize = 128;
+/// How many keys are hashed and prefetched before the first is probed: one for each bit of a mask.
+pub const BATCH: usize = 64;
+
+#[inline(always)]
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lowest = std::num::NonZero::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(lowest as usize)
+    })
+}
 
 /// Secret and new for each table, so that no text can choose its collisions.
 pub fn seeds<const N: usize>() -> [u64; N] {
@@ -27,6 +36,8 @@ pub fn finish(hash: u64) -> u32 {
 
 pub trait Slot: Copy {
     const EMPTY: Self;
+    /// How full the largest tables get.
+    const MOST_QUARTERS: usize;
 
     fn hash(&self) -> u32;
     fn is_empty(&self) -> bool;
@@ -57,7 +68,7 @@ pub fn reserve<S: Slot>(slots: &mut Buffer<S>, keys: usize) {
     let quarters = |slots: &[S]| match size_of_val(slots) >> 20 {
         0..2 => 1,
         2..8 => 2,
-        _ => 3,
+        _ => S::MOST_QUARTERS,
     };
     while keys > slots.len() / 4 * quarters(slots) {
         double(slots);

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::long::LongTable;
 use super::short::{Key, Probes, SHORT, ShortTable};
-use super::slots::BATCH;
+use super::slots::{BATCH, set_bits};
 use crate::token::Span;
 
 /// What is kept beside a count: which example line, and whether the key is only a spelling.
@@ -27,6 +27,13 @@ impl Note {
     }
 }
 
+/// Working room for [`Table::count`].
+#[derive(Default)]
+pub struct Scratch {
+    probes: Probes,
+    long: Vec<Span>,
+}
+
 /// Counts by key. Keys are not empty, and do not end in NUL.
 #[derive(Default)]
 pub struct Table {
@@ -41,15 +48,15 @@ impl Table {
         &mut self,
         text: &[u8],
         spans: &[Span],
-        probes: &mut Probes,
+        Scratch { probes, long }: &mut Scratch,
         mut admit: impl FnMut(Range<usize>) -> Option<Note>,
     ) {
         for spans in spans.chunks(BATCH) {
-            let long = self.short.count(text, spans, probes, &mut admit);
-            if !long.is_empty() {
-                self.long.count(text, long, &mut admit);
-            }
+            let passed_over = self.short.count(text, spans, probes, &mut admit);
+            long.extend(set_bits(passed_over).map(|at| spans[at]));
         }
+        long.chunks(BATCH).for_each(|spans| self.long.count(text, spans, &mut admit));
+        long.clear();
     }
 
     pub fn add(&mut self, key: &[u8], count: u64, note: Note) {

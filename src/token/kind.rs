@@ -30,14 +30,19 @@ impl Kind {
 
     /// The kind of a token of the `words` tokenizer. ASCII letters may be in either case.
     pub fn of(token: &[u8]) -> Self {
-        if token.is_ascii() {
+        let Some(first) = token.iter().position(|byte| !byte.is_ascii()) else {
             return Self::of_ascii(token);
-        }
-        let text = String::from_utf8_lossy(token);
-        let is_letter = |c: char| matches!(class(c), Class::Letter | Class::Unspaced);
-        if text.chars().any(|c| !c.is_ascii() && is_letter(c)) {
+        };
+        let has_letter = |bytes: &[u8]| {
+            let is_letter =
+                |c: char| !c.is_ascii() && matches!(class(c), Class::Letter | Class::Unspaced);
+            bytes.utf8_chunks().any(|chunk| chunk.valid().contains(is_letter))
+        };
+        // One character nearly always settles it.
+        if has_letter(&token[first..token.len().min(first + 4)]) || has_letter(token) {
             return Self::Word;
         }
+        let text = String::from_utf8_lossy(token);
         let is_digit = |c: char| class(c) == Class::Digit;
         let digits = text.chars().filter(|&c| is_digit(c)).count();
         Self::by_digits(text.chars().count(), digits, text.starts_with(is_digit), false)

@@ -112,7 +112,11 @@ fn unspaced_length(text: &str) -> usize {
 /// Gives `sink` the stored form of a token: lower case and NFC.
 pub fn fold(token: &str, sink: &mut dyn FnMut(&str)) {
     let composed = NFC.normalize(token);
-    if !composed.chars().any(|c| c == '’' || c.to_lowercase().ne([c])) {
+    let capitals =
+        GeneralCategoryGroup::UppercaseLetter.union(GeneralCategoryGroup::TitlecaseLetter);
+    let changes =
+        |c| c == '’' || capitals.contains(CodePointMapData::<GeneralCategory>::new().get(c));
+    if !composed.contains(changes) {
         return sink(&composed);
     }
     sink(&NFC.normalize(&composed.replace('’', "'").replace('İ', "i").to_lowercase()));

@@ -1,7 +1,7 @@
 //! Finds token edges, 64 bytes at a time, with whatever vector instructions the processor has.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, mask8x64, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, u8x64, u32x8};
 
 use super::Tokenizer;
 
@@ -45,13 +45,13 @@ struct Scanner<'a> {
     at: usize,
     previous: Classes,
     /// Starts and ends, in turn.
-    edges: [u32; EDGES_AT_ONCE + BLOCK],
+    edges: [u32; EDGES_AT_ONCE + BLOCK + 8],
     found: usize,
 }
 
 impl<'a> Scanner<'a> {
     fn new(text: &'a [u8]) -> Self {
-        let edges = [0; EDGES_AT_ONCE + BLOCK];
+        let edges = [0; EDGES_AT_ONCE + BLOCK + 8];
         Self { text, at: 0, previous: Classes::default(), edges, found: 0 }
     }
 
@@ -67,7 +67,8 @@ impl<'a> Scanner<'a> {
             };
             let classes = if WORDS { words(block, previous, self.text, at) } else { solid(block) };
             let edges = classes.inside ^ (classes.inside << 1 | previous.inside >> 63);
-            found += write_positions(edges, at as u32, &mut self.edges[found..found + BLOCK]);
+            let room = self.edges[found..].first_chunk_mut().expect("a block's edges fit");
+            found += write_positions(simd, edges, at as u32, room);
             (at, previous) = (at + BLOCK, classes);
         }
         (self.at, self.found, self.previous) = (at, found, previous);
@@ -81,18 +82,24 @@ fn padded(rest: &[u8]) -> [u8; BLOCK] {
     block
 }
 
-/// Writes whole groups, with junk after the last position, so that few branches depend on the text.
+/// Writes eight positions for each byte of `bits`, and keeps as many as it has bits set, so that no
+/// branch depends on the text.
 #[inline(always)]
-fn write_positions(mut bits: u64, base: u32, out: &mut [u32]) -> usize {
-    let count = bits.count_ones() as usize;
-    for group in out.as_chunks_mut::<16>().0 {
-        for position in group {
-            *position = base + bits.trailing_zeros();
-            bits &= bits.wrapping_sub(1);
+fn write_positions<S: Simd>(simd: S, bits: u64, base: u32, out: &mut [u32; BLOCK + 8]) -> usize {
+    static SET_BITS: [[u32; 8]; 256] = {
+        let (mut table, mut at) = ([[0; 8]; 256], 0);
+        while at < 256 * 8 {
+            let (byte, bit) = (at / 8, at % 8);
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
+            at += 1;
         }
-        if bits == 0 {
-            break;
-        }
+        table
+    };
+    let (mut count, mut base) = (0, u32x8::splat(simd, base));
+    for byte in bits.to_le_bytes() {
+        let positions = u32x8::load_array_ref(simd, &SET_BITS[usize::from(byte)]) + base;
+        positions.store_slice(&mut out[count..count + 8]);
+        (count, base) = (count + byte.count_ones() as usize, base + 8);
     }
     count
 }
