@@ -14,7 +14,7 @@ use indicatif::ProgressBar;
 use crate::hdfs::{HdfsFile, HdfsPath};
 use crate::source::archive::Compression;
 use crate::source::paths::{PathError, PathSpec};
-use crate::source::{CHUNK_BYTES, HEAD_BYTES, Origin, looks_binary};
+use crate::source::{CHUNK_BYTES, HEAD_BYTES, Origin, looks_binary, read_head};
 use crate::text::{Frame, Framer, Problem};
 
 #[derive(Debug, thiserror::Error)]
@@ -132,7 +132,7 @@ impl Input {
             }
         };
         let opened = stored.decompressed().map_err(|cause| self.unreadable(cause))?;
-        if looks_binary(opened.head(), encoding) {
+        if looks_binary(&self.first_bytes(&opened), encoding) {
             if !self.named {
                 self.origin.report(Problem::Binary);
                 return Ok(None);
@@ -156,6 +156,19 @@ impl Input {
 
     pub fn unreadable(&self, cause: io::Error) -> InputError {
         InputError::Unreadable { name: self.origin.name.clone(), cause }
+    }
+
+    /// What shows whether it is text: in a file that starts with a hole, the bytes after that.
+    fn first_bytes(&self, opened: &Opened) -> Vec<u8> {
+        let after_hole = match &self.place {
+            Place::Local(path)
+                if self.bytes.is_some() && opened.head().iter().all(|&byte| byte == 0) =>
+            {
+                File::open(path).and_then(|file| read_head(&file)).ok()
+            }
+            _ => None,
+        };
+        after_hole.map_or_else(|| opened.head().into(), |(_, head)| head)
     }
 
     fn open_stored(&self, progress: &ProgressBar) -> io::Result<Opened> {

@@ -74,8 +74,14 @@ fn count_unpacks_archives_skips_binary_files_and_fails_on_a_cut_archive() {
         "logs/program",
         b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0>\0hidden\0".repeat(20),
     );
-    let counted = sandbox.run(&["count", "logs"]);
-    assert_eq!(counted.stderr, "wordtide: logs/program: skipped: not a text file\n");
+    sandbox.append(
+        "logs/lastlog",
+        [&[0; 5000][..], &b"\x01\x02pts/0\0\0\0host\0\0\0".repeat(20)].concat(),
+    );
+    let counted = sandbox.run(&["count", "logs", "--workers", "1"]);
+    let skipped = ["lastlog", "program"]
+        .map(|name| format!("wordtide: logs/{name}: skipped: not a text file\n"));
+    assert_eq!(counted.stderr, skipped.concat());
     assert_eq!(counted.ok(), "packed\t5\nwords\t5\n");
     assert_eq!(count(&sandbox, &["logs/*.gz"], ""), "packed\t2\nwords\t2\n");
 

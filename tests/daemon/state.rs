@@ -163,3 +163,34 @@ fn a_panic_in_a_worker_ends_the_process() {
         let _ = tokio::time::timeout(crate::harness::PATIENCE, engine.inlet.commit()).await;
     });
 }
+
+/// The fixture's daemon ran with `--watch 10.0.0.1`. It found "old news" in a log, to which "fresh
+/// news 404 10.0.0.1 unfini" was then added, and was sent "తెలుగు news", and "posted" with a key.
+#[test]
+fn a_state_of_format_1_opens_whole() {
+    use wordtide::store::{Access, Folder, Store};
+
+    let sandbox = Sandbox::new();
+    sandbox.append(DATABASE, include_bytes!("../fixtures/state-1/counts.redb"));
+    let state = sandbox.path("wordtide-data");
+    let (store, contents) =
+        Store::open(Folder::existing(&state).unwrap(), Access::default()).unwrap();
+    assert!(store.has_key(b"first").unwrap());
+    drop(store);
+    let ledger =
+        wordtide::engine::Ledger::inspect(&state, contents.manifest.time.unwrap()).unwrap();
+    let scope = wordtide::query::Scope { window: Some(60), ..Default::default() };
+    let recent = wordtide::query::Export::begin(&ledger, &scope).unwrap().page(&ledger).unwrap();
+    assert_eq!(
+        recent,
+        [("fresh", 1), ("news", 2), ("posted", 1), ("తెలుగు", 1)].map(|(word, n)| (word.into(), n))
+    );
+    drop(ledger);
+
+    // The unfinished word comes from the stored read position.
+    let daemon = sandbox.serve(&["logs", "--watch", "10.0.0.1"]);
+    daemon.commit();
+    let all = "news\t3\n10.0.0.1\t1\n404\t1\nfresh\t1\nold\t1\nposted\t1\nunfini\t1\nతెలుగు\t1";
+    assert_eq!(daemon.ask("TOP KIND all"), all);
+    assert_eq!(daemon.count("news SOURCE files"), 2);
+}
