@@ -13,6 +13,7 @@ import running
 from running import Daemon, letters, require, scratch, serve
 
 LIMIT_MIB = 256
+LEAST_MIB = 96
 
 
 def uses(rank: int) -> int:
@@ -44,9 +45,9 @@ def check(binary: Path, daemon: Daemon, words: int, checksum: int) -> None:
         require(sum(map(hash, export.stdout or [])) == checksum, "export")
 
 
-def peak_mib(daemon: Daemon) -> int:
+def peak_mib(daemon: Daemon, limit: int = LIMIT_MIB) -> int:
     peak = daemon.proc("status", "VmHWM") // 1024
-    require(peak < LIMIT_MIB, f"{peak} MiB were resident")
+    require(peak < limit, f"{peak} MiB were resident")
     return peak
 
 
@@ -62,6 +63,17 @@ def distinct(binary: Path, folder: Path, words: int) -> None:
         check(binary, daemon, words, checksum)
         peak = max(peak, peak_mib(daemon))
     print(f"| {words:,} distinct words | {seconds:.1f} s | {peak} MiB | {restart:.1f} s |")
+
+
+def least_memory(binary: Path, folder: Path, words: int) -> None:
+    """A word to a line is the worst case, as each brings an example line of its own."""
+    (folder / "words.txt").write_text("".join(f"{letters(rank)}\n" for rank in range(words)))
+    with serve(binary, folder, "--memory", f"{LEAST_MIB}MiB", "--workers", "16") as daemon:
+        seconds = daemon.move_in(folder / "words.txt")
+        stats = daemon.client.ask("STATS")
+        require(stats[stats.index("distinct_words") + 1] == str(words), "distinct words")
+        work = f"{words:,} distinct words, one to a line, in {LEAST_MIB} MiB"
+        print(f"| {work} | {seconds:.1f} s | {peak_mib(daemon, LEAST_MIB)} MiB | |")
 
 
 def endless_line(binary: Path, folder: Path, megabytes: int) -> None:
@@ -82,7 +94,8 @@ def main() -> None:
     binary = options.binary.resolve() if options.binary else running.release_binary()
     scale = 1 if options.smoke else 1000
     print("| Input | Until COMMIT returns | Peak memory | Restart |\n|---|--:|--:|--:|")
-    for job, size in ((distinct, 2000), (distinct, 20_000), (endless_line, 1)):
+    jobs = (distinct, 2000), (distinct, 20_000), (least_memory, 3000), (endless_line, 1)
+    for job, size in jobs:
         with scratch(running.ROOT / "target") as folder:
             job(binary, folder, size * scale)
 

@@ -8,11 +8,12 @@ use tokio::task::JoinSet;
 
 use crate::cluster::{Cluster, Publisher};
 use crate::config::{QueryAddress, Settings};
+use crate::counters::Slice;
 use crate::engine::{Engine, Ledger, clock, exit_on_panic};
 use crate::server::{BindError, Limits, QueryListener, Service, bind_tcp, http};
 use crate::source::socket::Sockets;
 use crate::source::tail::{TailError, TailHandle, Tailer, Watched};
-use crate::store::{OpenError, StoreError};
+use crate::store::{OpenError, StoreError, Volume};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DaemonError {
@@ -44,6 +45,8 @@ pub struct Daemon {
     pub service: Arc<Service>,
     /// The time of the last commit before this start.
     pub resumed_from: Option<i64>,
+    /// How much text the state held then, for each source that it knows.
+    pub resumed: Vec<Volume>,
     engine: Engine,
     publisher: Option<Publisher>,
     tail: TailHandle,
@@ -78,6 +81,9 @@ impl Daemon {
 
         let (ledger, resumed) = Ledger::open(settings.plan.clone(), clock())?;
         let ledger = Arc::new(ledger);
+        let stored =
+            |id| ledger.counters.read().volume(&Slice { source: Some(id), ..Slice::EVERYTHING });
+        let volumes = ledger.sources().map(|(id, ..)| stored(id)).collect();
         let id = |name: &str| ledger.source_id(name).expect("the state knows every planned source");
         let watched =
             settings.sources.iter().filter(|source| !source.paths.is_empty()).map(|source| {
@@ -143,6 +149,7 @@ impl Daemon {
             addresses,
             service,
             resumed_from: resumed.last_commit,
+            resumed: volumes,
             engine,
             publisher: publisher.transpose()?,
             tail,

@@ -15,7 +15,6 @@ use crate::engine::{Ledger, clock};
 use crate::query::{self, DEFAULT_ROWS, Kinds, Stats, WordReport, parse_rows};
 use crate::rank::{Row, by_row};
 use crate::server::flatten;
-use crate::window::{parse_seconds, rfc3339};
 
 /// The options that all of these take.
 #[derive(Args, Debug)]
@@ -79,7 +78,14 @@ impl Top {
 
 impl Find {
     pub fn run(self) -> Result<(), Failure> {
-        self.common.list(|client| client.listing(&["FIND", &self.glob, &self.n.to_string()]))
+        self.common.list(|client| {
+            let rows = client.listing(&["FIND", &self.glob, &self.n.to_string()])?;
+            let has_digit = self.glob.contains(|c: char| c.is_ascii_digit());
+            if rows.is_empty() && has_digit && client.scope.kind == Kinds::Word {
+                log::note("only words were searched; for numbers and ids, give --kind all");
+            }
+            Ok(rows)
+        })
     }
 }
 
@@ -169,27 +175,9 @@ impl Common {
 
 /// Says so if the scope takes in ids or a window that were added after counting began.
 fn say_what_is_incomplete(client: &mut Client) -> Result<(), Failure> {
-    let with_ids = matches!(client.scope.kind, Kinds::Id | Kinds::All);
-    if !with_ids && client.scope.window.is_none() {
-        return Ok(());
-    }
-    let query::Covered { since, ids_since, windows, tokenizer } = client.call(&["COVERAGE"])?;
-    match ids_since.filter(|_| with_ids) {
-        Some(ids_since) if ids_since > since => {
-            log::note(format!("ids have been counted only since {ids_since}"))
-        }
-        None if with_ids && tokenizer == "words" => {
-            log::note("only watched ids are listed; for all, start the daemon with --ids")
-        }
-        _ => {}
-    }
-    if let Some(length) = client.scope.window
-        && let Some((_, window)) =
-            windows.iter().find(|(name, _)| parse_seconds(name).is_ok_and(|known| known >= length))
-        && let Some(complete) = window["since"].as_str()
-        && *complete > *since.max(rfc3339(clock() - length))
-    {
-        log::note(format!("this window was added later, and is complete only since {complete}"));
+    if client.scope.kind != Kinds::Word || client.scope.window.is_some() {
+        let covered: query::Covered = client.call(&["COVERAGE"])?;
+        covered.caveats(&client.scope, clock()).into_iter().for_each(log::note);
     }
     Ok(())
 }

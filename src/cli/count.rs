@@ -91,6 +91,9 @@ impl Count {
         if leaves_out {
             say_what_is_left_out(counts.tokens());
         }
+        if !rules.fields.is_empty() && counts.tokens() == ByKind::default() {
+            log::note(format!("no line has a value at --field {}", rules.fields.join(" or ")));
+        }
         // The process is about to end, and the system frees the tables sooner.
         std::mem::forget(counts);
         Ok(())

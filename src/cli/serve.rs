@@ -7,11 +7,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Failure, log, supervisor};
 use crate::config::{DEFAULT_QUERY, LogFormat, ServeOptions, Settings};
-use crate::counters::Slice;
 use crate::daemon::{Daemon, DaemonError};
-use crate::engine::Ledger;
 use crate::printable::printable;
 use crate::source::paths::PathSpec;
+use crate::store::Volume;
 use crate::window::rfc3339;
 
 /// Sockets need little of a core; counting has threads of its own.
@@ -63,7 +62,7 @@ fn return_freed_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: mallopt only sets the allocator's policy, and no other thread is running yet.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_ARENA_MAX, 4);
     }
@@ -101,8 +100,13 @@ fn banner(settings: &Settings, daemon: &Daemon) -> Vec<String> {
         Some(time) => add("state", format!("{state} (resumed from {})", rfc3339(time))),
         None => add("state", format!("{state} (new)")),
     }
-    if daemon.resumed_from.is_some() {
-        resumed(daemon.service.ledger()).into_iter().for_each(|line| add("resumed", line));
+    for ((_, name, active), volume) in daemon.service.ledger().sources().zip(&daemon.resumed) {
+        let (Volume { lines, bytes, .. }, plural) =
+            (volume, if volume.lines == 1 { "" } else { "s" });
+        let note = if active { "" } else { " (no longer watched; its counts are kept)" };
+        if *bytes > 0 {
+            add("resumed", format!("{name}: {lines} line{plural}, {bytes} bytes{note}"));
+        }
     }
     let own = addresses.query.as_ref().map(ToString::to_string);
     lines.push(match (own.as_deref(), addresses.http) {
@@ -118,15 +122,4 @@ fn waiting(path: &PathSpec) -> &'static str {
     let absent =
         if path.is_glob() { path.files(None).files.is_empty() } else { !path.as_path().exists() };
     if absent { "; nothing is there yet, so it waits" } else { "" }
-}
-
-fn resumed(ledger: &Ledger) -> Vec<String> {
-    let counters = ledger.counters.read();
-    let sources = ledger.sources().filter_map(|(id, name, active)| {
-        let volume = counters.volume(&Slice { source: Some(id), ..Slice::EVERYTHING });
-        let note = if active { "" } else { " (no longer watched; its counts are kept)" };
-        (volume.bytes > 0)
-            .then(|| format!("{name}: {} lines, {} bytes{note}", volume.lines, volume.bytes))
-    });
-    sources.collect()
 }

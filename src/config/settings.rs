@@ -78,12 +78,13 @@ impl Settings {
             sources: sources.iter().map(|source| source.profile.clone()).collect(),
             windows: windows(&options.window)?,
             batch: batch(options.batch.as_deref().unwrap_or("100ms"))?,
-            workers: workers(options.workers)?,
+            workers: workers(options.workers)?.min(Budget::most_workers(memory)),
             budget: Budget::of(memory),
             examples: options.no_examples != Some(true),
             guard: None,
         };
         let query = QueryAddress::parse(options.query.as_deref().unwrap_or(DEFAULT_QUERY))?;
+        listeners_differ(&sources, query.as_ref(), http)?;
         access.covers(&sources, query.as_ref(), http)?;
         Ok(Self { access, plan, cluster, sources, query, http, memory })
     }
@@ -109,6 +110,27 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+fn listeners_differ(
+    sources: &[Source],
+    query: Option<&QueryAddress>,
+    http: Option<SocketAddr>,
+) -> Result<(), ConfigError> {
+    let query = if let Some(&QueryAddress::Tcp(address)) = query { Some(address) } else { None };
+    let ingest = sources.iter().map(|source| ("--listen", source.listen));
+    let mut taken = std::collections::HashMap::new();
+    for (option, address) in ingest.chain([("--query", query), ("--http", http)]) {
+        if let Some(address) = address.filter(|address| address.port() != 0)
+            && let Some(other) = taken.insert(address, option)
+        {
+            return Err(ConfigError::new(
+                option,
+                format!("{other} has {address} too; give each its own address"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn lexicon(options: &ServeOptions) -> Result<Lexicon, ConfigError> {

@@ -15,7 +15,8 @@ use crate::rank::Word;
 use crate::source::SourceId;
 use crate::tally::Example;
 
-const SHARDS: usize = 128;
+/// Few enough that a full shard is mapped by itself, and so goes back to the system when it is freed.
+const SHARDS: usize = 32;
 
 /// One word.
 #[derive(Debug, Default)]

@@ -119,7 +119,7 @@ impl Ledger {
         let ledger = Self {
             published: RwLock::new(Arc::new(publish(&counters, activity))),
             archivist: Mutex::new(Archivist::new(orphans)),
-            previewer: Mutex::new(Worker::new(profiles.clone(), false)),
+            previewer: Mutex::new(Worker::new(profiles.clone(), 0)),
             counters: RwLock::new(counters),
             receipts: Mutex::default(),
             passages: broadcast::Sender::new(PASSAGES_KEPT),
@@ -148,7 +148,10 @@ impl Ledger {
     }
 
     pub fn worker(&self) -> Worker {
-        Worker::new(self.profiles.clone(), self.plan.examples)
+        Worker::new(
+            self.profiles.clone(),
+            if self.plan.examples { self.plan.budget.examples } else { 0 },
+        )
     }
 
     pub fn published(&self) -> Arc<Published> {

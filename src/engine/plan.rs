@@ -55,10 +55,16 @@ impl Budget {
     pub const LEAST_MEMORY: usize = 96 << 20;
     const FIXED: usize = 32 << 20;
 
+    /// How many workers `memory` has room for. One chunk of nothing but new words takes some
+    /// 10 MiB to count and sort, and all workers together get a fifth of the memory for that.
+    pub fn most_workers(memory: usize) -> usize {
+        (memory / (48 << 20)).max(1)
+    }
+
     pub fn of(memory: usize) -> Self {
         let percent = |share: usize| memory.saturating_sub(Self::FIXED) / 100 * share;
         Self {
-            cache: percent(42),
+            cache: percent(38),
             examples: percent(5),
             tallies: percent(6),
             uncommitted: percent(3),
@@ -88,7 +94,8 @@ impl Plan {
     pub(super) fn allowance(&self) -> Allowance {
         Allowance {
             cache_bytes: self.budget.cache,
-            example_bytes: self.budget.examples,
+            // The other half is for the batches on their way.
+            example_bytes: self.budget.examples / 2,
             threads: self.workers,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
-use super::{Ledger, Part, Worker, spawn};
+use super::{Ledger, Part, Worker, clock, spawn};
 use crate::source::Chunk;
 
 enum Job {
@@ -71,18 +71,21 @@ fn work(
     full: &AtomicBool,
     share: usize,
 ) {
+    // Full tables become runs at once, which are far smaller: the queue may hold many more chunks.
+    let mut early = Vec::new();
     for job in queue {
         match job {
             Job::Count(chunk) => {
                 worker.count(&chunk);
                 if worker.bytes() > share {
                     full.store(true, Relaxed);
+                    early.extend(worker.flush(clock()));
                 }
             }
             Job::Flush { now, parts } => {
                 barrier.wait();
                 full.store(false, Relaxed);
-                worker.flush(now).into_iter().for_each(|part| drop(parts.send(part)));
+                early.drain(..).chain(worker.flush(now)).for_each(|part| drop(parts.send(part)));
             }
         }
     }

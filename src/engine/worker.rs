@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Part, Profile};
 use crate::source::{Chunk, SourceId, Stamp};
 use crate::store::{BACKLOG, RunWriter, Seen, Volume, sort_prefix};
-use crate::tally::Tally;
+use crate::tally::{Example, Tally};
 use crate::text::pairs::PairRow;
 use crate::text::{Extracted, Extractor, Format, Frame, Problem, Problems};
 
@@ -21,17 +21,18 @@ struct Open {
 
 pub struct Worker {
     profiles: Profiles,
-    examples: bool,
+    /// No example line is kept while all of them together take this much.
+    example_bytes: usize,
     extractors: HashMap<SourceId, Extractor>,
     open: HashMap<(SourceId, Stamp), Open>,
 }
 
 impl Worker {
-    pub fn new(profiles: Profiles, examples: bool) -> Self {
+    pub fn new(profiles: Profiles, example_bytes: usize) -> Self {
         let extractor =
             |(&id, profile): (&SourceId, &Profile)| (id, Extractor::new(profile.rules.clone()));
         let extractors = profiles.iter().map(extractor).collect();
-        Self { profiles, examples, extractors, open: HashMap::new() }
+        Self { profiles, example_bytes, extractors, open: HashMap::new() }
     }
 
     /// Counts a chunk, and logs what was wrong with it.
@@ -48,7 +49,7 @@ impl Worker {
             volume: Volume::default(),
             problems: Problems::default(),
         });
-        let origin = self.examples.then_some(&chunk.origin);
+        let origin = (Example::live_bytes() < self.example_bytes).then_some(&chunk.origin);
         let long_tokens = open.tally.long_tokens();
         let mut extracted = match extractor.rules().format {
             Format::Pairs => open.add_pairs(extractor, &chunk.frame),
@@ -68,7 +69,7 @@ impl Worker {
 
     /// Hands over all that has been counted. Words stamped [`Stamp::Now`] were seen at `now`.
     pub fn flush(&mut self, now: i64) -> Vec<Part> {
-        let examples = self.examples;
+        let examples = self.example_bytes > 0;
         self.open
             .drain()
             .map(|((source, stamp), open)| open.close(source, stamp, now, examples))

@@ -1,9 +1,11 @@
 //! The inputs of a command that reads once: files, folders, globs and standard input,
 //! on this machine or in HDFS.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -48,6 +50,8 @@ enum Place {
 }
 
 /// What PATH arguments stand for. None at all, or `-`, is standard input.
+///
+/// A file that different PATHs reach is read once. A PATH that is repeated is read again.
 pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, InputError> {
     let standard = || Input {
         origin: Origin::new("standard input", false),
@@ -57,10 +61,14 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, InputError> {
         named: true,
     };
     let mut inputs = Vec::from_iter(paths.is_empty().then(standard));
+    let mut reached_by = HashMap::new();
     for path in paths {
+        let is_own = |input: &Input| {
+            input.inode().is_none_or(|inode| *reached_by.entry(inode).or_insert(path) == path)
+        };
         match path.to_str() {
             Some("-") => inputs.push(standard()),
-            _ => inputs.extend(matching(path)?),
+            _ => inputs.extend(matching(path)?.into_iter().filter(is_own)),
         }
     }
     Ok(inputs)
@@ -156,6 +164,14 @@ impl Input {
 
     pub fn unreadable(&self, cause: io::Error) -> InputError {
         InputError::Unreadable { name: self.origin.name.clone(), cause }
+    }
+
+    fn inode(&self) -> Option<(u64, u64)> {
+        let Place::Local(path) = &self.place else { return None };
+        path.metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file())
+            .map(|file| (file.dev(), file.ino()))
     }
 
     /// What shows whether it is text: in a file that starts with a hole, the bytes after that.

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Kinds, Scope};
 use crate::rank::Row;
 use crate::store::{Coverage, Volume};
 use crate::token::Kind;
 use crate::trend::Trend;
-use crate::window::{label, rfc3339};
+use crate::window::{label, parse_seconds, rfc3339};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
@@ -110,6 +111,28 @@ pub struct Covered {
     pub ids_since: Option<String>,
     /// By length, shortest first: its `slide`, and `since` when it is complete.
     pub windows: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Covered {
+    /// What a client should know if a scope takes in ids or a window that were added later.
+    pub fn caveats(&self, scope: &Scope, now: i64) -> Vec<String> {
+        let with_ids = matches!(scope.kind, Kinds::Id | Kinds::All) && self.tokenizer == "words";
+        let of_ids = match &self.ids_since {
+            Some(since) => {
+                (*since > self.since).then(|| format!("ids have been counted only since {since}"))
+            }
+            None => {
+                Some("only watched ids are listed; for all, start the daemon with --ids".into())
+            }
+        };
+        let of_window = scope.window.and_then(|length| {
+            let covers = |name: &str| parse_seconds(name).is_ok_and(|known| known >= length);
+            let since = self.windows.iter().find(|(name, _)| covers(name))?.1["since"].as_str()?;
+            let late = *since > *self.since && *since > *rfc3339(now - length);
+            late.then(|| format!("this window was added later, and is complete only since {since}"))
+        });
+        of_ids.filter(|_| with_ids).into_iter().chain(of_window).collect()
+    }
 }
 
 impl From<&Coverage> for Covered {

@@ -8,7 +8,6 @@ use crate::engine::Ledger;
 use crate::source::SourceId;
 use crate::store::{BACKLOG, Seen};
 use crate::tally::Example;
-use crate::token::Kind;
 use crate::trend::HIDDEN_LINE;
 use crate::window::rfc3339;
 
@@ -37,6 +36,8 @@ pub fn word(ledger: &Ledger, request: &Request, word: &str) -> Result<WordReport
     }
     let chosen =
         resolve::slice(ledger, &timeline, &Scope { window: None, ..request.scope.clone() })?;
+    // A line does not say which source it came from, so it must be the only one possible.
+    let example = example.filter(|_| uses.iter().all(|(label, ..)| chosen.holds(label)));
     uses.retain(|(label, ..)| chosen.holds(label));
 
     let sum = |slice: &Slice| {
@@ -47,9 +48,7 @@ pub fn word(ledger: &Ledger, request: &Request, word: &str) -> Result<WordReport
     let of_source = |id| sum(&Slice { source: Some(id), ..Slice::EVERYTHING });
     let seen = uses.iter().map(|used| used.2).reduce(Seen::union);
     let time = |second: i64| if second == BACKLOG { "backlog".into() } else { rfc3339(second) };
-    let (coverage, kind) = (&ledger.coverage, ledger.plan.lexicon.tokenizer.kind(word.as_bytes()));
-    let since =
-        coverage.words_since.get(word).copied().or(coverage.ids_since.filter(|_| kind == Kind::Id));
+    let kind = ledger.plan.lexicon.tokenizer.kind(word.as_bytes());
     let shown = example.as_ref().map(|example| shown_example(example, request.trusted));
     Ok(WordReport {
         word: word.into(),
@@ -61,10 +60,14 @@ pub fn word(ledger: &Ledger, request: &Request, word: &str) -> Result<WordReport
             .zip(&slices)
             .map(|(window, slice)| (window.label(), sum(slice).into()))
             .collect(),
-        sources: ledger.sources().map(|(id, name, _)| (name.into(), of_source(id))).collect(),
+        sources: ledger
+            .sources()
+            .filter(|&(id, ..)| chosen.source.is_none_or(|source| source == id))
+            .map(|(id, name, _)| (name.into(), of_source(id)))
+            .collect(),
         first_seen: seen.map(|seen| time(seen.first)),
         last_seen: seen.map(|seen| time(seen.last)),
-        counted_since: since.filter(|&since| since > coverage.created).map(rfc3339),
+        counted_since: ledger.coverage.counted_since(word).map(rfc3339),
         origin: example
             .filter(|_| matches!(shown, Some(Ok(_))))
             .map(|example| example.origin.name.clone()),

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Service;
 use super::guard::Trusted;
-use crate::query::{Answer, DEFAULT_ROWS, QueryError, Question, Request, Scope, parse_rows};
+use crate::engine::clock;
+use crate::query::{
+    Answer, Covered, DEFAULT_ROWS, QueryError, Question, Request, Scope, parse_rows,
+};
 use crate::token::one_token;
 use crate::trend::Trend;
-use crate::window::parse_seconds;
+use crate::window::{parse_seconds, rfc3339};
 
 /// A misspelt parameter is an error, since ignoring it would answer another question.
 #[derive(Debug, Default, Deserialize)]
@@ -105,17 +108,24 @@ pub async fn ask(
 ) -> Result<Response, ApiError> {
     let Query(parameters) = parameters?;
     let (question, scope) = (parameters.question(&name)?, parameters.scope()?);
-    Ok(match (service.ask(Request { question, scope, trusted }).await, parameters.word) {
+    let coverage = &service.ledger().coverage;
+    let mut notices = Covered::from(coverage).caveats(&scope, clock());
+    let body = match (service.ask(Request { question, scope, trusted }).await, parameters.word) {
         (Ok(Answer::Count(count)), Some(word)) => {
-            let word = one_token(service.ledger().plan.lexicon.tokenizer, &word);
-            Json(json!({ "word": word.map_err(QueryError::from)?, "count": count })).into_response()
+            let word = one_token(coverage.tokenizer, &word).map_err(QueryError::from)?;
+            let since = coverage.counted_since(&word).map(rfc3339);
+            notices.extend(since.map(|since| format!("it has been counted only since {since}")));
+            json!({ "word": word, "count": count })
         }
         // Warming up is an answer, not a failure.
         (Err(notice @ QueryError::NoBaseline(_)), _) => {
-            ([("wordtide-notice", notice.to_string())], Json(json!([]))).into_response()
+            notices.push(notice.to_string());
+            json!([])
         }
-        (answer, _) => Json(to_json(answer?)).into_response(),
-    })
+        (answer, _) => to_json(answer?),
+    };
+    let headers = AppendHeaders(notices.into_iter().map(|notice| ("wordtide-notice", notice)));
+    Ok((headers, Json(body)).into_response())
 }
 
 pub async fn history(

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::source::SourceId;
-use crate::token::{ByKind, Tokenizer};
+use crate::token::{ByKind, Kind, Tokenizer};
 use crate::window::Window;
 
 /// The time of text that was there before its source was watched. No window reaches back to it.
@@ -79,4 +79,12 @@ pub struct Coverage {
     pub stopwords: BTreeSet<Vec<u8>>,
     /// Drawn when the state is made. It tells a fleet one node's counts from another's.
     pub identity: u64,
+}
+
+impl Coverage {
+    /// Since when a word has been counted, if not from the start.
+    pub fn counted_since(&self, word: &str) -> Option<i64> {
+        let as_id = self.ids_since.filter(|_| self.tokenizer.kind(word.as_bytes()) == Kind::Id);
+        self.words_since.get(word).copied().or(as_id).filter(|&since| since > self.created)
+    }
 }

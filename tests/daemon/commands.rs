@@ -92,6 +92,23 @@ fn count_unpacks_archives_skips_binary_files_and_fails_on_a_cut_archive() {
 }
 
 #[test]
+fn a_file_that_two_paths_reach_counts_once() {
+    let sandbox = Sandbox::new();
+    sandbox.append("pods/0.log", "boom\n");
+    std::os::unix::fs::symlink("pods/0.log", sandbox.path("app.log")).unwrap();
+    assert_eq!(count(&sandbox, &["pods", "app.log", "pods/*"], ""), "boom\t1\n");
+    assert_eq!(count(&sandbox, &["pods", "pods"], ""), "boom\t2\n");
+}
+
+#[test]
+fn a_field_that_no_line_has_is_named() {
+    let sandbox = Sandbox::new();
+    let counted =
+        finish(&mut sandbox.command(&["count", "--field", "mesage"]), br#"{"message":"hi"}"#);
+    assert!(counted.stderr.contains("--field mesage"), "{counted:?}");
+}
+
+#[test]
 fn stopwords_come_from_a_file_or_a_language() {
     let sandbox = Sandbox::new();
     sandbox.append("noise.txt", "\u{feff}# disk is no stopword\r\nINFO\r\n");

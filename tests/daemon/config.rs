@@ -53,6 +53,7 @@ fn a_wrong_option_gets_one_line_that_names_it() {
         (["--workers", "0"], "from 1 to"),
         (["--workers", "many"], "many"),
         (["--listen", "7770"], "HOST:PORT"),
+        (["--listen", "127.0.0.1:7771"], "its own address"),
         (["--watch", "user-id"], "user, id"),
         (["--tokenizer", "spaces"], "whitespace"),
         (["--include", "("], "unclosed group"),

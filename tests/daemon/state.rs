@@ -31,10 +31,9 @@ fn counts_and_windows_survive_a_kill_and_sources_may_come_and_go() {
     daemon.stop();
 
     sandbox.append("logs/app.log", "meanwhile\n");
-    assert_eq!(
-        sandbox.serve(&["logs"]).export(),
-        counts("backlog\t1\nlive\t1\nmeanwhile\t1\nsent\t1")
-    );
+    let daemon = sandbox.serve(&["logs"]);
+    assert!(daemon.banner.contains("files: 2 lines, 13 bytes\n"), "{}", daemon.banner);
+    assert_eq!(daemon.export(), counts("backlog\t1\nlive\t1\nmeanwhile\t1\nsent\t1"));
     let mode = |name| sandbox.path(name).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode("wordtide-data"), mode(DATABASE)), (0o700, 0o600));
 }
@@ -94,6 +93,10 @@ fn ids_that_were_added_later_say_since_when() {
     daemon.send("10.0.0.1");
     daemon.commit();
     assert!(daemon.ask("WORD 10.0.0.1").contains("counted_since\t"));
+    let request =
+        format!("GET /api/v1/count?word=10.0.0.1 HTTP/1.0\r\nHost: {}\r\n\r\n", daemon.http);
+    assert!(crate::harness::exchange(&daemon.http, request).contains("counted only since"));
+    assert!(daemon.client(&["find", "10.*"]).stderr.contains("--kind all"));
     let listed = daemon.client(&["top", "--kind", "id"]);
     assert!(listed.stderr.contains("ids have been counted only since"), "{listed:?}");
     assert_eq!(listed.ok(), "10.0.0.1\t1\n");

@@ -29,6 +29,12 @@ fn get_tells_all_and_no_line_shows_in_metrics_or_the_state() {
     assert_eq!(report["example"], "Disk  is: full");
     assert!(report["origin"].as_str().unwrap().ends_with("logs/app.log"));
 
+    let of_tcp = daemon.ask("WORD disk SOURCE tcp");
+    assert!(
+        of_tcp.contains("total\t1") && !of_tcp.contains("files") && !of_tcp.contains("full"),
+        "{of_tcp}"
+    );
+
     assert!(!daemon.get("/metrics").1.contains("is: full"));
     daemon.stop();
     let stored = std::fs::read(sandbox.path("wordtide-data/counts.redb")).unwrap();
