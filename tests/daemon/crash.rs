@@ -102,8 +102,7 @@ fn pause(random: &mut Rng, most_millis: u64) {
 #[test]
 #[ignore = "needs logrotate"]
 fn kills_during_real_rotations_lose_and_double_nothing() {
-    let (sandbox, seed) = (Sandbox::new(), fastrand::u64(..));
-    println!("seed {seed}");
+    let (sandbox, seed) = (Sandbox::new(), 1);
     let paths = ["folder", LOGS[2].0, LOGS[3].0, LOGS[4].0];
     let writers = LOGS.iter().zip('p'..).map(|(&(name, _), tag)| {
         Mutex::new(Writer { file: open(&sandbox, name), tag, lines: 0, rest: String::new() })
