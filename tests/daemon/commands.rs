@@ -74,10 +74,8 @@ fn count_unpacks_archives_skips_binary_files_and_fails_on_a_cut_archive() {
         "logs/program",
         b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0>\0hidden\0".repeat(20),
     );
-    sandbox.append(
-        "logs/lastlog",
-        [&[0; 5000][..], &b"\x01\x02pts/0\0\0\0host\0\0\0".repeat(20)].concat(),
-    );
+    let login = [&b"\x10\x9c\x01\x6bpts/0"[..], &[0; 27], b"host", &[0; 252]].concat();
+    sandbox.append("logs/lastlog", [vec![0; 5000], login.repeat(4)].concat());
     let counted = sandbox.run(&["count", "logs", "--workers", "1"]);
     let skipped = ["lastlog", "program"]
         .map(|name| format!("wordtide: logs/{name}: skipped: not a text file\n"));
