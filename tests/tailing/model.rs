@@ -14,6 +14,9 @@ use crate::sinks::{Journal, RealLedger, Sink, count_words};
 
 const MOVES: usize = 120;
 
+/// Programs outside the default ranges that have found a fault.
+const ONCE_MISCOUNTED: [u64; 2] = [2441, 5540];
+
 #[test]
 fn programs_match_the_model() {
     run_seeds::<Journal>(0..200);
@@ -33,7 +36,8 @@ fn run_seeds<S: Sink + Default>(default: Range<u64>) {
         let mut world = World::<S>::new(seed);
         catch_unwind(AssertUnwindSafe(|| world.run())).err().map(|_| (seed, world.trace))
     };
-    let failures: Vec<_> = chosen.unwrap_or(default).filter_map(failure).collect();
+    let seeds = chosen.unwrap_or(default).chain(ONCE_MISCOUNTED);
+    let failures: Vec<_> = seeds.filter_map(failure).collect();
     if let Some((seed, trace)) = failures.iter().min_by_key(|(_, trace)| trace.len()) {
         let seeds: Vec<_> = failures.iter().map(|(seed, _)| seed).collect();
         panic!("seeds {seeds:?} fail; the shortest is {seed}:\n{}", trace.join("\n"));

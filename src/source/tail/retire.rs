@@ -67,6 +67,10 @@ impl Tailer {
                 if matches!(role, Role::Stray | Role::Leaving) {
                     if let State::Carrying(key) = self.files[&inode].state {
                         self.mark_gone(key);
+                        // A copy that waits takes over at the next scan, and may continue the line.
+                        if self.streams[&key].copied {
+                            self.stream(key).active_at = self.clock;
+                        }
                     }
                     self.drop_file(inode);
                     self.scan_after(0);
