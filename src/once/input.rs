@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -15,7 +14,7 @@ use indicatif::ProgressBar;
 
 use crate::hdfs::{HdfsFile, HdfsPath};
 use crate::source::archive::Compression;
-use crate::source::paths::{PathError, PathSpec};
+use crate::source::paths::{Inode, PathError, PathSpec};
 use crate::source::{CHUNK_BYTES, HEAD_BYTES, Origin, looks_binary, read_head};
 use crate::text::{Frame, Framer, Problem};
 
@@ -38,6 +37,8 @@ pub struct Input {
     pub bytes: Option<u64>,
     /// When it was last written to, if that is known.
     pub modified: Option<SystemTime>,
+    /// Set for a local, regular file.
+    inode: Option<Inode>,
     /// Named outright, and so never skipped.
     named: bool,
 }
@@ -56,6 +57,7 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, InputError> {
     let standard = || Input {
         origin: Origin::new("standard input", false),
         place: Place::Standard,
+        inode: None,
         modified: None,
         bytes: None,
         named: true,
@@ -64,7 +66,7 @@ pub fn inputs(paths: &[PathBuf]) -> Result<Vec<Input>, InputError> {
     let mut reached_by = HashMap::new();
     for path in paths {
         let is_own = |input: &Input| {
-            input.inode().is_none_or(|inode| *reached_by.entry(inode).or_insert(path) == path)
+            input.inode.is_none_or(|inode| *reached_by.entry(inode).or_insert(path) == path)
         };
         match path.to_str() {
             Some("-") => inputs.push(standard()),
@@ -96,6 +98,7 @@ fn matching(path: &Path) -> Result<Vec<Input>, InputError> {
         Input {
             origin: Origin::new(path.display().to_string(), false),
             place: Place::Local(path),
+            inode: metadata.as_ref().map(Inode::of),
             bytes: metadata.as_ref().map(|metadata| metadata.len()),
             modified: metadata.and_then(|metadata| metadata.modified().ok()),
             named,
@@ -115,6 +118,7 @@ fn matching_in_hdfs(path: io::Result<HdfsPath>, name: String) -> Result<Vec<Inpu
         origin: Origin::new(file.path.to_string(), false),
         named: file.path.to_string() == path.to_string(),
         place: Place::Hdfs(file.path),
+        inode: None,
         bytes: Some(file.bytes),
         modified: Some(file.modified),
     };
@@ -164,14 +168,6 @@ impl Input {
 
     pub fn unreadable(&self, cause: io::Error) -> InputError {
         InputError::Unreadable { name: self.origin.name.clone(), cause }
-    }
-
-    fn inode(&self) -> Option<(u64, u64)> {
-        let Place::Local(path) = &self.place else { return None };
-        path.metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file())
-            .map(|file| (file.dev(), file.ino()))
     }
 
     /// What shows whether it is text: in a file that starts with a hole, the bytes after that.

@@ -5,7 +5,6 @@ use std::net::SocketAddr;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustls::ServerConfig;
 use socket2::{Domain, SockAddr, Socket, Type};
@@ -19,11 +18,9 @@ use super::Service;
 use super::limits::{Place, REQUEST_TIME};
 use super::session::Session;
 use crate::config::QueryAddress;
-use crate::source::socket::keep_alive;
+use crate::source::socket::{ACCEPT_PAUSE, keep_alive};
 
 const ACCEPT_QUEUE: u32 = 4096;
-/// The pause after a failed accept, which is usually for want of descriptors.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{option} {address}: {cause}; {}", way_out(.cause))]

@@ -52,7 +52,7 @@ pub struct Listing {
 
 /// What identifies a file for as long as it exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Inode {
+pub(crate) struct Inode {
     pub device: u64,
     pub number: u64,
 }

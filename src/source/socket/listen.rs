@@ -15,7 +15,7 @@ use super::{Feed, Probe, Refusal};
 /// More than an accept queue holds, so that emptying it ends under a flood.
 const MOST_QUEUED: usize = 8192;
 /// The pause after a failed accept, which is usually for want of descriptors.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+pub const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 struct Acceptor {
     listener: TcpListener,

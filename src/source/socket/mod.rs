@@ -17,6 +17,8 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use listen::ACCEPT_PAUSE;
+
 use super::{Closed, Delivery, Inlet, Origin, SourceId};
 use crate::text::{Problem, TextRules};
 
