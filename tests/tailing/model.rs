@@ -3,9 +3,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::catch_unwind;
 
 use fastrand::Rng;
+use tracing::{Level, info};
 use wordtide::source::archive::Compression;
 
 use crate::disk::{FORMATS, numbered_lines, pack};
@@ -15,7 +16,7 @@ use crate::sinks::{Journal, RealLedger, Sink, count_words};
 const MOVES: usize = 120;
 
 /// Programs outside the default ranges that have found a fault.
-const ONCE_MISCOUNTED: [u64; 2] = [2441, 5540];
+const ONCE_MISCOUNTED: [u64; 5] = [2441, 5540, 6078, 6367, 8841];
 
 #[test]
 fn programs_match_the_model() {
@@ -32,16 +33,26 @@ fn run_seeds<S: Sink + Default>(default: Range<u64>) {
         let (from, to) = seeds.split_once("..").expect("seeds are given as FROM..TO");
         from.parse().unwrap()..to.parse().unwrap()
     });
-    let failure = |seed| {
-        let mut world = World::<S>::new(seed);
-        catch_unwind(AssertUnwindSafe(|| world.run())).err().map(|_| (seed, world.trace))
-    };
     let seeds = chosen.unwrap_or(default).chain(ONCE_MISCOUNTED);
-    let failures: Vec<_> = seeds.filter_map(failure).collect();
+    let failures: Vec<_> = seeds.filter_map(|seed| Some((seed, failure::<S>(seed)?))).collect();
     if let Some((seed, trace)) = failures.iter().min_by_key(|(_, trace)| trace.len()) {
         let seeds: Vec<_> = failures.iter().map(|(seed, _)| seed).collect();
-        panic!("seeds {seeds:?} fail; the shortest is {seed}:\n{}", trace.join("\n"));
+        panic!("seeds {seeds:?} fail; the shortest is {seed}:\n{trace}");
     }
+}
+
+/// If the program fails: its moves, with the tailer's decisions between them.
+fn failure<S: Sink + Default>(seed: u64) -> Option<String> {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let recorder = tracing_subscriber::fmt()
+        .with_writer(trace.reopen().unwrap())
+        .with_max_level(Level::DEBUG)
+        .with_target(false)
+        .with_ansi(false)
+        .without_time();
+    let run = || catch_unwind(|| World::<S>::new(seed).run());
+    let outcome = tracing::subscriber::with_default(recorder.finish(), run);
+    outcome.is_err().then(|| std::fs::read_to_string(trace).unwrap())
 }
 
 /// What the generations of a log have in common.
@@ -117,7 +128,6 @@ struct World<S> {
     /// Every generation's text.
     texts: Vec<String>,
     serial: usize,
-    trace: Vec<String>,
 }
 
 impl<S: Sink + Default> World<S> {
@@ -128,18 +138,9 @@ impl<S: Sink + Default> World<S> {
         let likeness =
             random.choice([Likeness::Nothing, Likeness::Banner, Likeness::Everything]).unwrap();
         let (rig, dated) = (Rig::new(S::default(), path), random.bool());
-        let trace = vec![format!("{path}, alike in {likeness:?}, linked {linked}")];
-        let mut world = Self {
-            rig,
-            random,
-            likeness,
-            dated,
-            linked,
-            logs: vec![],
-            texts: vec![],
-            serial: 0,
-            trace,
-        };
+        info!("{path}, alike in {likeness:?}, linked {linked}");
+        let mut world =
+            Self { rig, random, likeness, dated, linked, logs: vec![], texts: vec![], serial: 0 };
         for name in if path == "logs/a.log" { &["a"][..] } else { &["a", "b"] } {
             let path =
                 if linked { format!("pods/{name}/0.log") } else { format!("logs/{name}.log") };
@@ -197,7 +198,7 @@ impl<S: Sink + Default> World<S> {
         {
             return;
         }
-        self.trace.push(format!("  {event:?}"));
+        info!("  {event:?}");
         match event {
             Event::Check => self.check(),
             Event::Restart => {
@@ -224,7 +225,7 @@ impl<S: Sink + Default> World<S> {
 
     /// Before something is destroyed, the daemon gets its chance to count it.
     fn secure(&mut self) {
-        self.trace.push("  check and commit".into());
+        info!("  check and commit");
         self.check();
         assert!(self.rig.commit());
     }
@@ -251,7 +252,7 @@ impl<S: Sink + Default> World<S> {
                 piece += &numbered_lines("bulk", self.random.usize(..5000));
             }
         }
-        self.trace.push(format!("write {name}: {} bytes, number {}", piece.len(), self.serial));
+        info!("write {name}: {} bytes, number {}", piece.len(), self.serial);
         let Log { writer, offset, .. } = &mut self.logs[log];
         match offset {
             Some(offset) => {
@@ -314,7 +315,7 @@ impl<S: Sink + Default> World<S> {
 
     fn act(&mut self, log: usize) {
         let (act, path) = (self.logs[log].acts.pop_front().unwrap(), self.logs[log].path.clone());
-        self.trace.push(format!("{path}: {act:?}"));
+        info!("{path}: {act:?}");
         match act {
             Act::Rename(from, to) => self.rig.rename(&from, &to),
             Act::Create => self.rig.append(&path, ""),
@@ -363,7 +364,7 @@ impl<S: Sink + Default> World<S> {
         let Log { path, rotated, .. } = &mut self.logs[log];
         let oldest = rotated.pop_front().map(|(suffix, packed)| format!("{path}{suffix}{packed}"));
         let name = oldest.clone().unwrap_or(path.clone());
-        self.trace.push(format!("delete {name}"));
+        info!("delete {name}");
         self.rig.remove(&name);
         if oldest.is_none() {
             self.reopen(log);
@@ -379,7 +380,7 @@ impl<S: Sink + Default> World<S> {
         let Log { name, path, rotated, .. } = &mut self.logs[log];
         *path = format!("pods/{name}/{}.log", self.serial);
         rotated.clear();
-        self.trace.push(format!("relink {name} to {path}"));
+        info!("relink {name} to {path}");
         self.rig.link(&format!("logs/{name}.log"), path);
         self.reopen(log);
     }
@@ -387,7 +388,7 @@ impl<S: Sink + Default> World<S> {
     /// Saves the log as an editor would, under a new inode.
     fn edit(&mut self, log: usize) {
         let Log { path, writer, .. } = &mut self.logs[log];
-        self.trace.push(format!("replace {path}"));
+        info!("replace {path}");
         self.rig.replace(path, self.rig.read(path));
         *writer = self.rig.open(path);
     }

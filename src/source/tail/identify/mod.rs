@@ -7,6 +7,7 @@ mod copies;
 mod successors;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use super::fingerprint::Fingerprint;
 use super::kin::Index;
@@ -36,7 +37,6 @@ struct Round {
 
 /// `Ok(true)` settles the file; `Ok(false)` passes it on to the next question.
 type Answer = Result<bool, Delay>;
-type Question = fn(&mut Tailer, Inode, &mut Round) -> Answer;
 
 impl Tailer {
     pub(super) fn identify(&mut self) {
@@ -60,21 +60,20 @@ impl Tailer {
             round.index = Index::new(&self.streams);
         }
         self.ask(&mut candidates, &mut round, |tailer, inode, _| tailer.lacks_text(inode, fresh));
-        // Logs go before their copies, and those before their archives.
-        candidates.sort_by_cached_key(|&inode| {
-            let file = &self.files[&inode];
-            let name_length = file.path.file_name().map_or(0, |name| name.len());
-            (self.sampled(inode).compression.is_some(), name_length, file.path.clone())
-        });
-        for question in [
-            Self::resume_same_archive as Question,
-            Self::succeed_missing,
-            Self::settle_leaving,
-            Self::replace_same_path,
-            Self::settle,
-        ] {
-            self.ask(&mut candidates, &mut round, question);
-        }
+        candidates.sort_by_cached_key(|&inode| self.precedence(inode));
+        self.ask(&mut candidates, &mut round, Self::resume_same_archive);
+        self.ask(&mut candidates, &mut round, Self::succeed_same_age);
+        self.ask(&mut candidates, &mut round, Self::succeed_missing);
+        self.ask(&mut candidates, &mut round, Self::settle_leaving);
+        self.ask(&mut candidates, &mut round, Self::replace_same_path);
+        self.ask(&mut candidates, &mut round, Self::settle);
+    }
+
+    /// Logs go before their copies, and those before their archives.
+    fn precedence(&self, inode: Inode) -> (bool, usize, PathBuf) {
+        let path = &self.files[&inode].path;
+        let name_length = path.file_name().map_or(0, |name| name.len());
+        (self.sampled(inode).compression.is_some(), name_length, path.clone())
     }
 
     fn ask(
@@ -268,6 +267,7 @@ impl Tailer {
     /// Leaves a file uncounted, as a copy of a generation.
     fn wait_on(&mut self, inode: Inode, key: u64) {
         let file = self.file(inode);
+        tracing::debug!(generation = key, "{}: waits as a copy", file.path.display());
         file.state = State::Waiting(key);
         let changed_at = file.changed_at;
         let stream = self.stream(key);

@@ -60,18 +60,37 @@ impl Tailer {
         keys.rev().filter(|key| is_free(&self.streams[key])).collect()
     }
 
+    /// A copy or an archive that has kept the time of its original. That is the surest sign, so
+    /// these choose first, and do not take the generation that an equal file has no other than.
+    pub(super) fn succeed_same_age(&mut self, inode: Inode, round: &mut Round) -> Answer {
+        let modified = self.files[&inode].version.modified;
+        self.succeed_one_of(inode, round, |record| record.place.modified == modified)
+    }
+
     /// The copy or archive of a file that has just gone. Those that went earlier are tried last.
     pub(super) fn succeed_missing(&mut self, inode: Inode, round: &mut Round) -> Answer {
+        self.succeed_one_of(inode, round, |record| record.gone_at.is_none())
+    }
+
+    fn succeed_one_of(
+        &mut self,
+        inode: Inode,
+        round: &mut Round,
+        is_wanted: impl Fn(&Generation) -> bool,
+    ) -> Answer {
         if self.state_of_original(inode).is_some() {
             return Ok(false);
         }
         let mut relatives = round.index.relatives(&self.files[&inode], &self.streams);
         let packed = self.sampled(inode).compression.is_some();
         relatives.retain(|relative| {
-            let Generation { place, gone_at, .. } = &self.streams[&relative.key].record;
-            // If the log was replaced, not truncated, this may be a copy of the replacement.
-            let replaced = place.identity.is_some() && self.named.contains_key(&*place.path);
-            gone_at.is_none() && (packed || !replaced)
+            let record @ Generation { place, .. } = &self.streams[&relative.key].record;
+            // It may be a copy of the log's new text, if that is older or came as a new file.
+            let is_overtaken = |log: &Inode| {
+                let written = self.files.get(log).map_or(i64::MAX, |log| log.version.modified);
+                place.identity.is_some() || written < self.files[&inode].version.modified
+            };
+            is_wanted(record) && (packed || !self.named.get(&*place.path).is_some_and(is_overtaken))
         });
         self.succeed(inode, &relatives, round)
     }
