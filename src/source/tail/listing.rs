@@ -35,8 +35,8 @@ impl Tailer {
     }
 
     fn find_matched(&mut self) -> Vec<Sighting> {
-        let (mut sightings, mut passed_over, mut globbed) = (vec![], vec![], vec![]);
-        let Surroundings { state_folder, own_output, folders, awaited_targets, .. } =
+        let (mut sightings, mut passed_over) = (vec![], vec![]);
+        let Surroundings { state_folder, own_output, folders, globbed, awaited_targets, .. } =
             &mut self.surroundings;
         for (watch, entry) in self.watches.iter().enumerate() {
             folders.extend(entry.spec.nearest_folder_above());
@@ -53,7 +53,9 @@ impl Tailer {
                     sightings.push(Sighting { path, metadata, linked, role: Role::Matched, watch });
                 }
                 Found::Folder { path, last } => {
-                    globbed.extend((last && self.pass == 1).then(|| (path.clone(), watch)));
+                    if let Some(folder) = last.then(|| path.canonicalize().ok()).flatten() {
+                        globbed.entry(folder).or_default().push(watch);
+                    }
                     folders.insert(path);
                 }
                 Found::Dangling(link) => {
@@ -65,7 +67,6 @@ impl Tailer {
                 }
             });
         }
-        globbed.into_iter().for_each(|(folder, watch)| self.infer_absent_logs(&folder, watch));
         let earlier = std::mem::take(&mut self.surroundings.passed_over);
         for (path, source, problem) in passed_over {
             if self.surroundings.passed_over.insert(path.clone()) && !earlier.contains(&path) {

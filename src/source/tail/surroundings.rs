@@ -20,9 +20,9 @@ pub(super) struct Surroundings {
     pub folders: HashSet<PathBuf>,
     /// What the last scan passed over, having said so.
     pub passed_over: HashSet<PathBuf>,
-    /// Names that a glob would match, whose rotations the first scan found. Each has its PATH.
-    pub absent_logs: HashMap<PathBuf, usize>,
     // These last for one scan.
+    /// The folders in which a glob's last part applies, resolved, each with those PATHs.
+    pub globbed: HashMap<PathBuf, Vec<usize>>,
     /// Where dangling symlinks point, each with its PATH.
     pub awaited_targets: Vec<(PathBuf, usize)>,
     resolved: HashMap<PathBuf, PathBuf>,
@@ -41,7 +41,7 @@ impl Surroundings {
             own_output: outputs.into_iter().flatten().collect(),
             folders: HashSet::new(),
             passed_over: HashSet::new(),
-            absent_logs: HashMap::new(),
+            globbed: HashMap::new(),
             awaited_targets: vec![],
             resolved: HashMap::new(),
             private: HashMap::new(),
@@ -52,6 +52,7 @@ impl Surroundings {
         self.resolved.clear();
         self.private.clear();
         self.folders.clear();
+        self.globbed.clear();
         self.awaited_targets.clear();
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::descriptors::latest_name;
 use super::record::Identity;
-use super::rotation::bases;
+use super::rotation::{Base, bases};
 use super::tracked::{Role, Sighting, State, Tracked};
 use super::{Millis, Tailer};
 use crate::source::paths::{Inode, is_temporary};
@@ -16,20 +16,6 @@ use crate::source::paths::{Inode, is_temporary};
 const SEARCHED_FOR: Millis = 60_000;
 
 impl Tailer {
-    /// A log may have been written and rotated away while the daemon was down.
-    pub(super) fn infer_absent_logs(&mut self, folder: &Path, watch: usize) {
-        let (spec, Ok(folder)) = (&self.watches[watch].spec, folder.canonicalize()) else { return };
-        let is_matched =
-            |path: &Path| path.file_name().is_some_and(|name| spec.ends_in_match_of(name));
-        for (path, _) in
-            self.strangers_in(&folder).into_iter().filter(|(path, _)| !is_matched(path))
-        {
-            let logs =
-                bases(&path).into_iter().filter(|base| base.surely && is_matched(&base.path));
-            self.surroundings.absent_logs.extend(logs.map(|base| (base.path, watch)));
-        }
-    }
-
     /// Looks beside every known name, for rotated names and for known files under new names.
     pub(super) fn find_siblings(&mut self) -> Vec<Sighting> {
         let outright = self.watches.iter().enumerate().filter(|(_, watch)| !watch.spec.is_glob());
@@ -43,7 +29,9 @@ impl Tailer {
         let logs = || {
             outright.iter().map(|(path, watch)| (path.as_path(), *watch)).chain(self.log_names())
         };
-        let folders: HashSet<_> = logs().filter_map(|(path, _)| path.parent()).collect();
+        let globbed = self.surroundings.globbed.keys().map(PathBuf::as_path);
+        let folders: HashSet<_> =
+            logs().filter_map(|(path, _)| path.parent()).chain(globbed).collect();
         let strangers: Vec<_> =
             folders.iter().flat_map(|folder| self.strangers_in(folder)).collect();
         let mut sightings = vec![];
@@ -52,9 +40,10 @@ impl Tailer {
             logs().for_each(|(path, watch)| _ = watch_of.entry(path).or_insert(watch));
             let sought = self.sought();
             for (path, number) in strangers {
-                let known = bases(&path).into_iter();
-                let known =
-                    known.filter_map(|base| Some((base.surely, *watch_of.get(&*base.path)?)));
+                let known = bases(&path).into_iter().filter_map(|base| {
+                    let watch = watch_of.get(&*base.path).copied();
+                    Some((base.surely, watch.or_else(|| self.glob_for(&base))?))
+                });
                 let sibling = known.max().map(|(surely, watch)| (Role::Sibling { surely }, watch));
                 let stray = || sought.get(&number).map(|&watch| (stray_role(&path), watch));
                 if let Some((role, watch)) = sibling.or_else(stray) {
@@ -67,6 +56,13 @@ impl Tailer {
         sightings
     }
 
+    /// The PATH that would match a log which was written and rotated away between two scans.
+    fn glob_for(&self, log: &Base) -> Option<usize> {
+        let name = log.path.file_name().filter(|_| log.surely)?;
+        let watches = self.surroundings.globbed.get(log.path.parent()?)?;
+        watches.iter().copied().find(|&watch| self.watches[watch].spec.ends_in_match_of(name))
+    }
+
     /// The names from which rotated names are made, each with its PATH.
     fn log_names(&self) -> impl Iterator<Item = (&Path, usize)> {
         let matched = self.files.values().filter(|file| file.role == Role::Matched);
@@ -77,13 +73,9 @@ impl Tailer {
         let streams =
             streams.filter(move |stream| stream.copied || stream.record.gone_at.is_none_or(recent));
         let earlier = streams.filter_map(|stream| Some((&stream.record.names, stream.watch?)));
-        matched
-            .chain(
-                self.surroundings.absent_logs.iter().map(|(name, &watch)| (name.as_path(), watch)),
-            )
-            .chain(
-                earlier.flat_map(|(names, watch)| names.iter().map(move |name| (&**name, watch))),
-            )
+        matched.chain(
+            earlier.flat_map(|(names, watch)| names.iter().map(move |name| (&**name, watch))),
+        )
     }
 
     /// The regular files in `folder` that no PATH matches, with their inode numbers.

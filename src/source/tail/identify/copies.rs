@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::Answer;
+use super::{Answer, is_later};
 use crate::source::Stamp;
 use crate::source::paths::Inode;
 use crate::source::tail::fingerprint::Fingerprint;
@@ -14,7 +14,6 @@ use crate::source::tail::{Millis, Tailer};
 
 /// A write sets a file's time before its size, so a log must be steady for its time to be believed.
 const STEADY: Millis = 200;
-const SECOND: i64 = 1_000_000_000;
 
 impl Tailer {
     /// The state of the file that an archive is named after, unless that has been written since.
@@ -119,9 +118,4 @@ impl Tailer {
         }
         Ok(true)
     }
-}
-
-/// Some programs keep only the seconds of a time that they copy.
-fn is_later(time: i64, copied: i64) -> bool {
-    if copied % SECOND == 0 { time / SECOND > copied / SECOND } else { time > copied }
 }

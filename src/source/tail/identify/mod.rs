@@ -27,6 +27,7 @@ use crate::text::Problem;
 const PATIENCE: Millis = 2000;
 /// Larger files are given longer: logrotate syncs a copy before it truncates the log.
 const PATIENT_BYTES_PER_MS: u64 = 10_000;
+const SECOND: i64 = 1_000_000_000;
 
 /// What one round of identification shares.
 struct Round {
@@ -60,13 +61,26 @@ impl Tailer {
             round.index = Index::new(&self.streams);
         }
         self.ask(&mut candidates, &mut round, |tailer, inode, _| tailer.lacks_text(inode, fresh));
-        candidates.sort_by_cached_key(|&inode| self.precedence(inode));
         self.ask(&mut candidates, &mut round, Self::resume_same_archive);
-        self.ask(&mut candidates, &mut round, Self::succeed_same_age);
-        self.ask(&mut candidates, &mut round, Self::succeed_missing);
-        self.ask(&mut candidates, &mut round, Self::settle_leaving);
-        self.ask(&mut candidates, &mut round, Self::replace_same_path);
-        self.ask(&mut candidates, &mut round, Self::settle);
+        // A deleted file gets its generation before its archive or its replacement asks for it.
+        let (mut leaving, mut staying): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|inode| self.files[inode].role == Role::Leaving);
+        self.ask_successors(&mut leaving, &mut round);
+        self.ask(&mut leaving, &mut round, Self::settle_leaving);
+        self.ask_successors(&mut staying, &mut round);
+        self.ask(&mut staying, &mut round, Self::replace_same_path);
+        self.ask(&mut staying, &mut round, Self::settle);
+    }
+
+    /// Copies are made in the order of their generations, so the oldest chooses first. The newest
+    /// may begin like an earlier generation and yet be a copy of the present one.
+    /// Those that are left are in the order of their precedence.
+    fn ask_successors(&mut self, candidates: &mut Vec<Inode>, round: &mut Round) {
+        let age = |inode| (self.files[&inode].version.modified, self.precedence(inode));
+        candidates.sort_by_cached_key(|&inode| age(inode));
+        self.ask(candidates, round, Self::succeed_same_age);
+        self.ask(candidates, round, Self::succeed_missing);
+        candidates.sort_by_cached_key(|&inode| self.precedence(inode));
     }
 
     /// Logs go before their copies, and those before their archives.
@@ -186,13 +200,8 @@ impl Tailer {
         if age < patience { Err(Delay::Doubt(patience - age)) } else { Ok(()) }
     }
 
-    /// A deleted file that was never identified gets its generation before its replacement asks.
     fn settle_leaving(&mut self, inode: Inode, round: &mut Round) -> Answer {
-        let file = &self.files[&inode];
-        if file.role != Role::Leaving {
-            return Ok(false);
-        }
-        if file.path.file_name().is_some_and(is_temporary) {
+        if self.files[&inode].path.file_name().is_some_and(is_temporary) {
             self.skip(inode);
             return Ok(true);
         }
@@ -273,4 +282,9 @@ impl Tailer {
         let stream = self.stream(key);
         (stream.copied, stream.active_at) = (true, stream.active_at.max(changed_at));
     }
+}
+
+/// Some programs keep only the seconds of a time that they copy.
+fn is_later(time: i64, copied: i64) -> bool {
+    if copied % SECOND == 0 { time / SECOND > copied / SECOND } else { time > copied }
 }

@@ -1,6 +1,6 @@
 //! Files that take over a generation whose own file is lost or deleted.
 
-use super::{Answer, Round};
+use super::{Answer, Round, is_later};
 use crate::source::paths::Inode;
 use crate::source::tail::Tailer;
 use crate::source::tail::fingerprint::Fingerprint;
@@ -69,7 +69,10 @@ impl Tailer {
 
     /// The copy or archive of a file that has just gone. Those that went earlier are tried last.
     pub(super) fn succeed_missing(&mut self, inode: Inode, round: &mut Round) -> Answer {
-        self.succeed_one_of(inode, round, |record| record.gone_at.is_none())
+        let modified = self.files[&inode].version.modified;
+        self.succeed_one_of(inode, round, |record| {
+            record.gone_at.is_none() && !is_later(record.place.modified, modified)
+        })
     }
 
     fn succeed_one_of(
@@ -92,6 +95,7 @@ impl Tailer {
             };
             is_wanted(record) && (packed || !self.named.get(&*place.path).is_some_and(is_overtaken))
         });
+        relatives.sort_by_key(|relative| self.streams[&relative.key].record.place.modified);
         self.succeed(inode, &relatives, round)
     }
 
