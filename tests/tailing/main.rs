@@ -3,6 +3,7 @@
 mod archives;
 mod discovery;
 mod disk;
+mod lookalikes;
 mod model;
 mod paths;
 mod rig;

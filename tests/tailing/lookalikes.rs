@@ -1,0 +1,50 @@
+//! Generations and copies that are equal, or begin alike, and are first seen together.
+
+use crate::disk::numbered_lines;
+use crate::rig::{Rig, in_every_mode};
+use crate::rotation::{LOG, PATHS, begin};
+
+/// Rotates the log by copying. The tailer notices the truncation, and has no time for a scan.
+fn rotate_unscanned(rig: &mut Rig, packed: bool) {
+    rig.copytruncate(LOG, "logs/app.log.2");
+    let log = rig.path(LOG);
+    rig.tailer().notice_write(&log);
+    rig.step();
+    if packed {
+        rig.gzip("logs/app.log.2", "logs/app.log.2.gz");
+    }
+}
+
+#[test]
+fn a_copy_of_today_does_not_take_the_place_of_yesterday() {
+    for packed in [false, true] {
+        in_every_mode(PATHS, |rig| {
+            begin(rig, "done\n");
+            rotate_unscanned(rig, packed);
+            rig.append(LOG, "done\n");
+            rig.copy(LOG, "logs/app.log.1");
+            rig.expect("done done");
+            rig.truncate(LOG);
+            rig.expect("done done");
+        });
+    }
+}
+
+#[test]
+fn a_copy_that_has_only_the_banner_so_far_continues_nothing() {
+    let banner = numbered_lines("banner", 600);
+    for packed in [false, true] {
+        in_every_mode(PATHS, |rig| {
+            begin(rig, &banner);
+            rig.append(LOG, "one\n");
+            rotate_unscanned(rig, packed);
+            rig.append(LOG, &banner);
+            rig.copy(LOG, "logs/app.log.1");
+            rig.append(LOG, "two\n");
+            rig.expect(&format!("{banner}one {banner}two"));
+            rig.append("logs/app.log.1", "two\n");
+            rig.truncate(LOG);
+            rig.expect(&format!("{banner}one {banner}two"));
+        });
+    }
+}
