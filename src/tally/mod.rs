@@ -13,6 +13,7 @@ mod table;
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use fearless_simd::Level;
 
 pub use counts::{Counts, Entry};
@@ -160,33 +161,29 @@ impl Rest {
         origin: Option<&Arc<Origin>>,
     ) -> Option<Note> {
         let spelling = &text[span.clone()];
-        let (mut tokens, mut same) = (0, false);
+        // The first token is put by: if no other follows, the table can count the spelling for it.
+        let mut only: Option<(CompactString, Note)> = None;
         let mut reached = 0;
-        let mut note = Note::NONE;
-        let mut only = String::new();
         resolve(self.lexicon.tokenizer, spelling, &mut |token| {
             // Stored tokens are about as long as their spellings, which is near enough for a line.
             let near = text.floor_char_boundary(span.start + reached.min(spelling.len() - 1));
-            let earlier = std::mem::replace(&mut note, self.examples.note(text, near, origin));
-            (tokens, reached) = (tokens + 1, reached + token.len());
-            match tokens {
-                1 if token == spelling => same = true,
-                1 => only.push_str(token),
-                2 => [(only.as_str(), earlier), (token, note)]
-                    .into_iter()
-                    .for_each(|(token, note)| self.add(token, 1, note)),
-                _ => self.add(token, 1, note),
+            let note = self.examples.note(text, near, origin);
+            if reached == 0 {
+                only = Some((token.into(), note));
+            } else {
+                if let Some((first, note)) = only.take() {
+                    self.add(&first, 1, note);
+                }
+                self.add(token, 1, note);
             }
+            reached += token.len();
         });
-        let token = if same { spelling } else { &only };
-        match tokens {
-            1 if spelling.len() > LONGEST_TOKEN || !self.is_listed(token) => {
-                self.add(token, 1, note)
-            }
-            1 => return Some(if same { note } else { note.respelled() }),
-            _ => {}
+        let (token, note) = only?;
+        if spelling.len() > LONGEST_TOKEN || !self.is_listed(&token) {
+            self.add(&token, 1, note);
+            return None;
         }
-        None
+        Some(if token == spelling { note } else { note.respelled() })
     }
 
     fn is_listed(&self, token: &str) -> bool {
