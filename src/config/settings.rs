@@ -91,24 +91,10 @@ impl Settings {
 
     /// Refuses a PATH that is there, but cannot be tailed.
     pub fn check_paths(&self) -> Result<(), ConfigError> {
-        for path in
-            self.sources.iter().flat_map(|source| &source.paths).filter(|path| !path.is_glob())
-        {
-            let opened = path.as_path().metadata().and_then(|metadata| {
-                match metadata.is_file() || metadata.is_dir() {
-                    true => std::fs::File::open(path.as_path()),
-                    false => Err(std::io::Error::other(
-                        "it is neither a file nor a folder; send its text to --listen",
-                    )),
-                }
-            });
-            if let Err(error) = opened
-                && error.kind() != std::io::ErrorKind::NotFound
-            {
-                return Err(ConfigError::new(format!("cannot read {path}"), error));
-            }
-        }
-        Ok(())
+        self.sources.iter().flat_map(|source| &source.paths).try_for_each(|path| {
+            path.check_access()
+                .map_err(|cause| ConfigError::new(format!("cannot read {path}"), cause))
+        })
     }
 }
 

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use globset::{Glob, GlobMatcher};
-use rustix::fs::{Access, AtFlags, CWD};
 
 /// A PATH that cannot be understood.
 #[derive(Debug, thiserror::Error)]
@@ -143,12 +142,15 @@ impl PathSpec {
         }
     }
 
-    /// Fails if the part before any wildcard exists and may not be read.
-    pub(super) fn check_access(&self) -> io::Result<()> {
+    /// Fails if the part before any wildcard exists and cannot be tailed.
+    pub fn check_access(&self) -> io::Result<()> {
         let root = or_current(&self.root);
-        match rustix::fs::accessat(CWD, root, Access::READ_OK, AtFlags::EACCESS) {
-            Err(rustix::io::Errno::NOENT) => Ok(()),
-            result => Ok(result?),
+        match root.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            Ok(metadata) if !metadata.is_file() && !metadata.is_dir() => Err(io::Error::other(
+                "it is neither a file nor a folder; send its text to --listen",
+            )),
+            _ => fs::File::open(root).map(drop),
         }
     }
 

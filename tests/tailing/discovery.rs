@@ -1,12 +1,14 @@
 //! Which files are read, in what order, and what is kept about them.
 
+use std::io::ErrorKind;
 use std::os::unix::net::UnixListener;
 
+use wordtide::source::paths::PathSpec;
 use wordtide::source::tail::{TailError, Tailer, check_record};
 use wordtide::source::{CHUNK_BYTES, SourceId};
 use wordtide::text::Problem;
 
-use crate::disk::numbered_lines;
+use crate::disk::{Disk, numbered_lines};
 use crate::rig::{Rig, in_every_mode};
 use crate::rotation::{LOG, begin};
 use crate::sinks::Sink;
@@ -116,13 +118,23 @@ fn what_is_unreadable_is_reported_once_and_tried_again() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn an_unreadable_path_argument_is_refused_by_name() {
+fn a_path_argument_that_cannot_be_tailed_is_refused() {
     unprivileged(|| {
-        let rig = Rig::watching(LOG);
-        rig.append(LOG, "one\n");
-        rig.chmod(LOG, 0);
-        let error = Tailer::new(rig.sources(), &rig.path("state"), vec![], None).err().unwrap();
-        assert!(error.to_string().contains("logs/app.log: cannot be read"), "{error}");
+        let disk = Disk::new();
+        let check = |path| PathSpec::parse(&disk.path(path)).unwrap().check_access();
+        for name in [LOG, "locked/app.log"] {
+            disk.append(name, "one\n");
+        }
+        [LOG, "locked"].iter().for_each(|name| disk.chmod(name, 0));
+        for path in [LOG, "locked", "locked/app.log", "locked/*.log"] {
+            assert_eq!(check(path).unwrap_err().kind(), ErrorKind::PermissionDenied, "{path}");
+        }
+        disk.chmod("locked", 0o700);
+        let _socket = UnixListener::bind(disk.path("socket")).unwrap();
+        assert!(check("socket").unwrap_err().to_string().contains("--listen"));
+        for path in ["logs", "logs/*.log", "absent", "absent/*.log"] {
+            check(path).unwrap();
+        }
     });
 }
 
@@ -233,4 +245,14 @@ fn a_damaged_record_is_refused_or_harmless() {
             }
         }
     }
+}
+
+#[test]
+fn a_log_that_came_and_went_between_two_scans_is_found_through_its_glob() {
+    let mut rig = Rig::watching("logs/*.log");
+    begin(&mut rig, "one\n");
+    rig.append("logs/job.log", "two\n");
+    rig.rename("logs/job.log", "logs/job.log.1");
+    rig.append("logs/job.txt.1", "unwatched\n");
+    rig.expect("one two");
 }

@@ -62,8 +62,8 @@ pub struct Watched {
 /// Why tailing cannot start.
 #[derive(Debug, thiserror::Error)]
 pub enum TailError {
-    #[error("{path}: cannot be read ({cause}); check its permissions, or leave it out")]
-    Unreadable { path: String, cause: io::Error },
+    #[error("{path}: the current folder is not known ({cause}); give an absolute path")]
+    Relative { path: String, cause: io::Error },
     #[error("{0}; restore the state folder from a backup, or clear it with `wordtide reset`")]
     Record(#[from] BadRecord),
 }
@@ -290,9 +290,8 @@ impl Tailer {
 
 impl Watch {
     fn new(spec: &PathSpec, source: SourceId, earlier: &[WatchRecord]) -> Result<Self, TailError> {
-        let unreadable = |cause| TailError::Unreadable { path: spec.to_string(), cause };
-        spec.check_access().map_err(unreadable)?;
-        let absolute = std::path::absolute(spec.as_path()).map_err(unreadable)?;
+        let relative = |cause| TailError::Relative { path: spec.to_string(), cause };
+        let absolute = std::path::absolute(spec.as_path()).map_err(relative)?;
         let key = xxh3_64(absolute.components().collect::<PathBuf>().as_os_str().as_bytes());
         let since = earlier.iter().find(|watch| watch.key == key).map(|watch| watch.since);
         Ok(Self {
