@@ -16,11 +16,13 @@ pub struct Disk {
     folder: tempfile::TempDir,
     /// Unix milliseconds.
     pub now: Cell<i64>,
+    /// File times move in steps of this many milliseconds.
+    pub tick: i64,
 }
 
 impl Disk {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), now: Cell::new(1_000_000_000_000) }
+        Self { folder: tempfile::tempdir().unwrap(), now: Cell::new(1_000_000_000_000), tick: 1 }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -109,7 +111,8 @@ impl Disk {
     }
 
     fn touch(&self, file: &File) {
-        let time = Duration::from_millis(self.advance(1) as u64) + Duration::from_nanos(1);
+        let now = self.advance(1);
+        let time = Duration::from_millis((now - now % self.tick) as u64) + Duration::from_nanos(1);
         file.set_modified(UNIX_EPOCH + time).unwrap();
     }
 }

@@ -137,7 +137,11 @@ impl<S: Sink + Default> World<S> {
         let path = random.choice(["logs", "logs/*.log", "logs/a.log"]).unwrap();
         let likeness =
             random.choice([Likeness::Nothing, Likeness::Banner, Likeness::Everything]).unwrap();
-        let (rig, dated) = (Rig::new(S::default(), path), random.bool());
+        let (mut rig, dated) = (Rig::new(S::default(), path), random.bool());
+        // Only times tell the generations of a daily job apart, so there they must be fine.
+        if likeness != Likeness::Everything && seed.is_multiple_of(4) {
+            rig.disk.tick = 10;
+        }
         info!("{path}, alike in {likeness:?}, linked {linked}");
         let mut world =
             Self { rig, random, likeness, dated, linked, logs: vec![], texts: vec![], serial: 0 };
