@@ -79,7 +79,7 @@ impl BlockWriter {
 }
 
 /// A position in a block, and the record just read.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct BlockReader {
     at: usize,
     pub word: Vec<u8>,
@@ -105,6 +105,18 @@ impl BlockReader {
         self.seen.first ^= self.get(data)? as i64;
         self.seen.last = self.seen.first ^ self.get(data)? as i64;
         Ok(true)
+    }
+
+    /// Goes on with data that starts at the next record.
+    pub(super) fn rewind(&mut self) {
+        self.at = 0;
+    }
+
+    /// The end of the first record of `data` that ends at or after `offset`.
+    pub(super) fn whole_records(&self, data: &[u8], offset: usize) -> Result<usize, BadBlock> {
+        let mut ahead = self.clone();
+        while ahead.at < offset && ahead.advance(data)? {}
+        Ok(ahead.at)
     }
 
     pub fn text(&self) -> Result<&str, BadBlock> {

@@ -1,4 +1,4 @@
-//! Sums runs word by word, holding one block of each.
+//! Sums runs word by word, holding at most one block of each.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -7,6 +7,10 @@ use std::sync::Arc;
 
 use super::block::{BadBlock, Block, BlockReader, Seen};
 use super::{Run, Store, StoreError};
+
+/// What all cursors of a merge hold together. Among many runs, each has only a piece of its block.
+const HELD_BYTES: usize = 2 << 20;
+const LEAST_PIECE_BYTES: usize = 128;
 
 /// One word of a [`Merge`].
 #[derive(Debug)]
@@ -26,12 +30,15 @@ pub struct Merge {
 impl Merge {
     pub fn new(store: &Store, first: &[Arc<Run>], second: &[Arc<Run>]) -> Result<Self, StoreError> {
         let mut cursors = BinaryHeap::new();
+        let piece_bytes = (HELD_BYTES / (first.len() + second.len()).max(1)).max(LEAST_PIECE_BYTES);
         for (set, runs) in [first, second].into_iter().enumerate() {
             for run in runs {
                 let mut cursor = Cursor {
                     run: run.clone(),
                     set,
-                    block: None,
+                    piece: None,
+                    piece_bytes,
+                    rest_from: None,
                     reader: BlockReader::default(),
                     prefix: 0,
                 };
@@ -86,21 +93,47 @@ pub fn sort_prefix(word: &[u8]) -> u64 {
 struct Cursor {
     run: Arc<Run>,
     set: usize,
-    block: Option<Arc<Block>>,
+    /// A block, or some of its records under its last word.
+    piece: Option<Arc<Block>>,
+    piece_bytes: usize,
+    /// Where the piece ends in its block, if that has more.
+    rest_from: Option<usize>,
     reader: BlockReader,
     prefix: u64,
 }
 
 impl Cursor {
     fn advance(&mut self, store: &Store) -> Result<bool, StoreError> {
-        while !self.reader.advance(self.block.as_ref().map_or(&[], |block| &block.data))? {
-            self.block = self.run.block_after(store, self.block.as_deref())?;
-            self.reader = BlockReader::default();
-            if self.block.is_none() {
+        while !self.reader.advance(self.piece.as_ref().map_or(&[], |piece| &piece.data))? {
+            if !self.take_piece(store)? {
                 return Ok(false);
             }
         }
         self.prefix = sort_prefix(&self.reader.word);
+        Ok(true)
+    }
+
+    fn take_piece(&mut self, store: &Store) -> Result<bool, StoreError> {
+        let (block, start) = match self.rest_from.take().zip(self.piece.as_deref()) {
+            Some((start, piece)) => (self.run.block_from(store, &piece.last_word)?, start),
+            None => {
+                self.reader = BlockReader::default();
+                (self.run.block_after(store, self.piece.as_deref())?, 0)
+            }
+        };
+        let Some(block) = block else { return Ok(false) };
+        self.reader.rewind();
+        // A block that is in memory anyway costs nothing to hold.
+        let whole = start == 0 && (block.data.len() <= self.piece_bytes || self.run.is_resident());
+        self.piece = Some(if whole {
+            block
+        } else {
+            let rest = block.data.get(start..).ok_or(BadBlock)?;
+            let length = self.reader.whole_records(rest, self.piece_bytes)?;
+            self.rest_from = (length < rest.len()).then_some(start + length);
+            let (last_word, data) = (block.last_word.clone(), rest[..length].to_vec());
+            Arc::new(Block { last_word, data, records: 0 })
+        });
         Ok(true)
     }
 }

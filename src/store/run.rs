@@ -72,7 +72,11 @@ impl Run {
     }
 
     /// The first block that ends at or after `word`.
-    fn block_from(&self, store: &Store, word: &[u8]) -> Result<Option<Arc<Block>>, StoreError> {
+    pub(super) fn block_from(
+        &self,
+        store: &Store,
+        word: &[u8],
+    ) -> Result<Option<Arc<Block>>, StoreError> {
         if let Some(blocks) = &*self.resident.lock() {
             return Ok(blocks
                 .get(blocks.partition_point(|block| &block.last_word[..] < word))

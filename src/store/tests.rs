@@ -56,6 +56,24 @@ fn stored_and_resident_runs_merge_to_their_sum() {
 }
 
 #[test]
+fn a_merge_of_many_runs_reads_their_blocks_in_pieces() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, _) = open(folder.path(), None).unwrap();
+    let words = many_words(1);
+    let stored = run_of(&words, 100);
+    save(&store, &stored).unwrap();
+    let mut runs = vec![RunWriter::default().finish(); 10_000];
+    runs.extend([stored.clone(), stored]);
+    let mut merged = Vec::new();
+    let merge = Merge::new(&store, &runs, &[]).unwrap();
+    merge
+        .for_each(&store, |sum| merged.push((sum.word.to_owned(), sum.counts[0], sum.seen)))
+        .unwrap();
+    let doubled = words.into_iter().map(|(word, count)| (word, 2 * count, Seen::at(100)));
+    assert_eq!(merged, Vec::from_iter(doubled));
+}
+
+#[test]
 fn reads_go_on_while_writes_fail_and_writes_resume() {
     let folder = tempfile::tempdir().unwrap();
     let full = Arc::new(AtomicBool::new(false));
