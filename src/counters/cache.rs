@@ -105,11 +105,11 @@ impl Cache {
         after(&mut entry);
     }
 
-    pub fn subtract(&self, word: &str, source: SourceId, view: View, count: u64) {
-        if let Some(mut entry) = self.words.get_mut(word) {
-            let cell = &mut self.row(&mut entry, source)[view.0 + 1];
-            *cell = cell.saturating_sub(count);
-        }
+    /// Returns false if the count had overflowed, so that what is left of it is not known.
+    pub fn subtract(&self, word: &str, source: SourceId, view: View, count: u64) -> bool {
+        let Some(mut entry) = self.words.get_mut(word) else { return true };
+        let cell = &mut self.row(&mut entry, source)[view.0 + 1];
+        std::mem::replace(cell, cell.saturating_sub(count)) < u64::MAX
     }
 
     /// Stops keeping a window.
@@ -154,7 +154,8 @@ impl Cache {
         let frequent = self.frequent_from();
         let goes = |cache: &Self, entry: &Entry| {
             let in_window = |view: View| cache.is_live(view) && cache.sum(entry, view, None) > 0;
-            cache.sum(entry, View::TOTALS, None) < frequent && !cache.views().skip(1).any(in_window)
+            frequent.is_none_or(|frequent| cache.sum(entry, View::TOTALS, None) < frequent)
+                && !cache.views().skip(1).any(in_window)
         };
         while let Some(longest) = self.views().skip(1).filter(|&view| self.is_live(view)).last()
             && self.words.iter().filter(|entry| goes(self, entry)).count() * 3 < self.words()
@@ -176,7 +177,7 @@ impl Cache {
     }
 
     /// The least power of two that at most a quarter of the totals reach.
-    fn frequent_from(&self) -> u64 {
+    fn frequent_from(&self) -> Option<u64> {
         let mut by_magnitude = [0; 64];
         self.scan(|_, entry| {
             by_magnitude[self.sum(entry, View::TOTALS, None).max(1).ilog2() as usize] += 1
@@ -184,7 +185,7 @@ impl Cache {
         let quarter = self.words() / 4;
         let magnitude =
             (1..64).find(|&least| by_magnitude[least..].iter().sum::<usize>() <= quarter);
-        magnitude.map_or(u64::MAX, |magnitude| 1 << magnitude)
+        magnitude.map(|magnitude| 1 << magnitude)
     }
 
     #[inline]

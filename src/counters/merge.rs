@@ -50,21 +50,24 @@ impl Counters {
         Ok(())
     }
 
+    /// Returns whether the view's counts are still exact.
     pub(super) fn subtract_from_cache(
         &self,
         store: &Store,
         pane: &Pane,
         view: View,
-    ) -> Result<(), StoreError> {
+    ) -> Result<bool, StoreError> {
         let mut previous = None;
         while let Some(block) = pane.run.block_after(store, previous.as_deref())? {
             let mut reader = BlockReader::default();
             while reader.advance(&block.data)? {
-                self.cache.subtract(reader.text()?, pane.label.source, view, reader.count);
+                if !self.cache.subtract(reader.text()?, pane.label.source, view, reader.count) {
+                    return Ok(false);
+                }
             }
             previous = Some(block);
         }
-        Ok(())
+        Ok(true)
     }
 
     fn add_round(&mut self, round: &[Piece<'_>]) -> Result<(), StoreError> {

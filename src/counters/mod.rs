@@ -117,12 +117,15 @@ impl Counters {
                 self.version += 1;
             }
             let mut leaving = self.panes.iter().filter(|pane| left.contains(&pane.label.from));
+            let subtract = |pane| {
+                self.subtract_from_cache(store, pane, view).unwrap_or_else(|error| {
+                    tracing::warn!("cannot read the state to move a window: {error}");
+                    false
+                })
+            };
             if !self.cache.is_live(view) {
                 self.retry(store, window);
-            } else if let Err(error) =
-                leaving.try_for_each(|pane| self.subtract_from_cache(store, pane, view))
-            {
-                tracing::warn!("cannot read the state to move a window: {error}");
+            } else if !leaving.all(subtract) {
                 self.cache.give_up(view);
             }
         }

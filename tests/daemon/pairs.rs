@@ -1,6 +1,6 @@
 //! `--format pairs`, in `count`, `tokenize` and the daemon.
 
-use crate::harness::{Finished, Sandbox, counts, finish};
+use crate::harness::{Finished, Sandbox, counts, finish, wait_until};
 
 fn summed(input: impl AsRef<[u8]>, more: &[&str]) -> Finished {
     let arguments = [&["count", "--format", "pairs"], more].concat();
@@ -131,4 +131,21 @@ fn huge_counts_stop_at_the_largest_and_never_wrap() {
         Some(8.0)
     );
     daemon.stop();
+}
+
+#[test]
+fn a_count_that_overflowed_leaves_its_window_whole_and_can_be_exported() {
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.serve(&["--format", "pairs", "--window", "3s/1s"]);
+    let post = |count: i64| {
+        let row = format!("big\t{count}");
+        assert_eq!(daemon.request("POST /api/v1/ingest", &[], row.as_bytes()).0, 200);
+    };
+    (0..3).for_each(|_| post(i64::MAX));
+    wait_until("a second has begun", || daemon.count("big WINDOW 1s") == 0);
+    post(5);
+    wait_until("the large counts have left", || daemon.count("big WINDOW 3s") < 1 << 62);
+    assert!(daemon.count("big WINDOW 3s") >= daemon.count("big WINDOW 2s"));
+    daemon.stop();
+    assert!(sandbox.run(&["export", "--state", "wordtide-data"]).ok().starts_with("big\t"));
 }
