@@ -11,7 +11,7 @@ use crate::config::{QueryAddress, Settings};
 use crate::counters::Slice;
 use crate::engine::{Engine, Ledger, clock, exit_on_panic};
 use crate::server::{BindError, Limits, QueryListener, Service, bind_tcp, http};
-use crate::source::socket::Sockets;
+use crate::source::socket::{Capacity, Sockets};
 use crate::source::tail::{TailError, TailHandle, Tailer, Watched};
 use crate::store::{OpenError, StoreError, Volume};
 
@@ -29,6 +29,8 @@ pub enum DaemonError {
         "the last commit failed ({0}); files will be read again from the one before, but text from sockets since then is lost"
     )]
     LastCommit(#[from] StoreError),
+    #[error("the disk failed during the stop, so text that still waited in sockets is lost")]
+    Undrained,
 }
 
 /// Where a daemon listens, with the ports that it was given.
@@ -99,17 +101,18 @@ impl Daemon {
             &settings.plan.state,
             resumed.positions,
             resumed.last_commit,
+            settings.plan.budget.shown_text,
         )?;
 
         exit_on_panic();
         let engine = Engine::start(&ledger);
         let tail = tailer.spawn(engine.inlet.clone());
-        let sockets = Sockets::new(
-            engine.inlet.clone(),
-            limits.ingest_connections,
-            settings.plan.budget.sockets,
-            settings.access.ingest.clone(),
-        );
+        let capacity = Capacity {
+            connections: limits.ingest_connections,
+            held_bytes: settings.plan.budget.sockets,
+            shown_bytes: settings.plan.budget.shown_text,
+        };
+        let sockets = Sockets::new(engine.inlet.clone(), capacity, settings.access.ingest.clone());
         let access = settings.access.clone();
         let cluster = settings.cluster.clone().map(|target| Cluster::new(target, ledger.clone()));
         let service = Service::new(
@@ -161,16 +164,21 @@ impl Daemon {
     /// Counts and commits all that has been received.
     pub async fn stop(mut self) -> Result<(), DaemonError> {
         self.servers.shutdown().await;
-        let drained = async {
-            tokio::join!(self.tail.stop(), self.sockets.stop());
-            Ok(())
+        let draining = async { tokio::join!(self.tail.stop(), self.sockets.stop()) };
+        // Readers cannot drain while the disk fails, but it may have recovered since the last try.
+        let mut health = self.engine.health.clone();
+        health.mark_unchanged();
+        let failure = async { while health.changed().await.is_ok() && health.borrow().is_ok() {} };
+        let drained = tokio::select! {
+            biased;
+            _ = draining => Ok(()),
+            () = failure => Err(DaemonError::Undrained),
         };
-        // Readers cannot drain while the disk fails. The last commit then says so.
-        let _ = self.service.unless_failing(drained).await;
         tokio::task::block_in_place(|| {
             let committed = self.engine.stop();
             self.publisher.into_iter().for_each(Publisher::stop);
-            Ok(committed?)
+            committed?;
+            drained
         })
     }
 }

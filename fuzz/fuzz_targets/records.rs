@@ -2,7 +2,7 @@
 #![no_main]
 
 use wordtide::source::tail::check_record;
-use wordtide::store::{BlockReader, Coverage, Manifest};
+use wordtide::store::{BlockReader, Coverage, HeldWords, Manifest};
 use wordtide::token::LONGEST_TOKEN;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -13,5 +13,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let _ = postcard::from_bytes::<Manifest>(bytes);
     let _ = postcard::from_bytes::<Coverage>(bytes);
+    let _ = postcard::from_bytes::<HeldWords>(bytes);
     let _ = [0, 1].map(|key| check_record(key, bytes));
 });

@@ -15,6 +15,7 @@ use crate::engine::{Ledger, clock};
 use crate::query::{self, DEFAULT_ROWS, Kinds, Stats, WordReport, parse_rows};
 use crate::rank::{Row, by_row};
 use crate::server::flatten;
+use crate::store::OpenError;
 
 /// The options that all of these take.
 #[derive(Args, Debug)]
@@ -103,7 +104,13 @@ impl Export {
     }
 
     fn stored_rows(&self, state: &Path) -> Result<Vec<Row>, Failure> {
-        let ledger = Ledger::inspect(state, clock())?;
+        let ledger = Ledger::inspect(state, clock()).map_err(|error| match error {
+            OpenError::InUse(_) => Failure::failed(format!(
+                "{} is in use by a running daemon; leave out --state to ask it at --query",
+                state.display()
+            )),
+            error => error.into(),
+        })?;
         let (mut export, mut rows) =
             (query::Export::begin(&ledger, &self.common.asking.scope()?)?, Vec::new());
         while let page @ [_, ..] = &export.page(&ledger)?[..] {

@@ -15,36 +15,32 @@ pub struct Unfinished {
     pub words: Vec<Row>,
 }
 
+/// The least of all.
+const FIRST_STREAM: StreamId = StreamId::File(0);
+
 #[derive(Debug, Default)]
 pub struct Held {
-    streams: HashMap<StreamId, Unfinished>,
-    words: BTreeMap<Word, BTreeMap<StreamId, u64>>,
+    streams: HashMap<StreamId, (Label, Box<[Word]>)>,
+    counts: BTreeMap<(Word, StreamId), u64>,
 }
 
 impl Held {
     pub fn replace(&mut self, stream: StreamId, text: Option<Unfinished>) {
-        for (word, _) in self.streams.remove(&stream).into_iter().flat_map(|old| old.words) {
-            if let Some(streams) = self.words.get_mut(&word) {
-                streams.remove(&stream);
-                if streams.is_empty() {
-                    self.words.remove(&word);
-                }
-            }
+        for word in self.streams.remove(&stream).into_iter().flat_map(|(_, words)| words) {
+            self.counts.remove(&(word, stream));
         }
-        if let Some(text) = text {
-            for (word, count) in &text.words {
-                self.words.entry(word.clone()).or_default().insert(stream, *count);
-            }
-            self.streams.insert(stream, text);
+        if let Some(Unfinished { label, words }) = text {
+            self.streams.insert(stream, (label, words.iter().map(|row| row.0.clone()).collect()));
+            self.counts.extend(words.into_iter().map(|(word, count)| ((word, stream), count)));
         }
     }
 
     pub fn labels(&self) -> impl Iterator<Item = &Label> {
-        self.streams.values().map(|text| &text.label)
+        self.streams.values().map(|(label, _)| label)
     }
 
     pub fn labels_mut(&mut self) -> impl Iterator<Item = &mut Label> {
-        self.streams.values_mut().map(|text| &mut text.label)
+        self.streams.values_mut().map(|(label, _)| label)
     }
 
     pub fn count(&self, word: &str, slice: &Slice) -> u64 {
@@ -54,16 +50,23 @@ impl Held {
 
     /// Each stream's label and count for a word.
     pub fn uses(&self, word: &str) -> impl Iterator<Item = (&Label, u64)> {
-        let streams = self.words.get(word).into_iter().flatten();
-        streams.map(|(stream, &count)| (&self.streams[stream].label, count))
+        let from = self.counts.range((Word::from(word), FIRST_STREAM)..);
+        from.take_while(move |((held, _), _)| held == word)
+            .map(|((_, stream), &count)| (&self.streams[stream].0, count))
     }
 
     /// In ascending order of words.
     pub fn rows<'a>(&'a self, slice: &'a Slice) -> impl Iterator<Item = (&'a str, u64)> {
-        self.words
-            .keys()
-            .map(|word| (word.as_str(), self.count(word, slice)))
-            .filter(|row| row.1 > 0)
+        let uses =
+            self.counts.iter().filter(|((_, stream), _)| slice.holds(&self.streams[stream].0));
+        let mut uses = uses.map(|((word, _), &count)| (word.as_str(), count)).peekable();
+        std::iter::from_fn(move || {
+            let (word, mut sum) = uses.next()?;
+            while let Some((_, count)) = uses.next_if(|&(next, _)| next == word) {
+                sum = sum.saturating_add(count);
+            }
+            Some((word, sum))
+        })
     }
 
     pub fn run(&self, slice: &Slice) -> Arc<Run> {

@@ -4,7 +4,7 @@
 //! positions and the manifest. Small stored runs are summed along with them. Large ones are summed
 //! a step at a time between commits, so a commit costs what changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::feed::Feed;
@@ -157,14 +157,19 @@ impl Ledger {
                 .collect(),
             dead_runs: dead_runs.clone(),
             positions: Some(&receipts.positions),
+            held: Some(&receipts.held),
             keys: &receipts.keys,
             ..Changes::default()
         });
         if written.is_err() {
-            archivist.dead.extend(folds.iter().map(|fold| Run::stored(fold.sum.id, 0)));
+            // The write may have happened all the same. Usually it has not, and leaves nothing.
+            let tried = folds.iter().map(|fold| Run::stored(fold.sum.id, 0));
+            let is_absent = |run: &Run| matches!(run.block_after(&self.store, None), Ok(None));
+            archivist.dead.extend(tried.filter(|run| !is_absent(run)));
             return written;
         }
-        archivist.dead.retain(|run| !dead_runs.contains(&run.id));
+        let deleted = HashSet::<_>::from_iter(dead_runs);
+        archivist.dead.retain(|run| !deleted.contains(&run.id));
         self.install(archivist, folds.into_iter().map(|fold| (fold.parts, fold.sum)));
         Ok(())
     }

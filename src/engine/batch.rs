@@ -27,6 +27,8 @@ pub struct Part {
 #[derive(Debug, Default)]
 pub struct Receipts {
     pub positions: BTreeMap<u64, Option<Vec<u8>>>,
+    /// The encoded words of files' unfinished lines.
+    pub held: BTreeMap<u64, Option<Vec<u8>>>,
     pub keys: Vec<Vec<u8>>,
     pub waiters: Vec<oneshot::Sender<()>>,
 }
@@ -34,12 +36,13 @@ pub struct Receipts {
 impl Receipts {
     pub fn append(&mut self, later: Self) {
         self.positions.extend(later.positions);
+        self.held.extend(later.held);
         self.keys.extend(later.keys);
         self.waiters.extend(later.waiters);
     }
 
     pub fn has_news(&self) -> bool {
-        !self.positions.is_empty() || !self.keys.is_empty()
+        !self.positions.is_empty() || !self.held.is_empty() || !self.keys.is_empty()
     }
 }
 

@@ -10,10 +10,10 @@ use super::archive::Archivist;
 use super::worker::Profiles;
 use super::{Batch, Part, Passage, Plan, Receipts, Worker, coverage};
 use crate::counters::{Board, Counters, Pane, Timeline, Unfinished};
-use crate::source::{Chunk, SourceId, Stamp};
+use crate::source::{Chunk, SourceId, Stamp, StreamId};
 use crate::store::{
-    Access, BACKLOG, Changes, Contents, Coverage, Folder, Label, Merge, OpenError, Run, Store,
-    StoreError, Volume,
+    Access, BACKLOG, Changes, Contents, Coverage, Folder, HeldWords, Label, Merge, OpenError, Run,
+    Store, StoreError, Volume,
 };
 use crate::text::Problems;
 
@@ -73,7 +73,11 @@ impl Ledger {
         plan.accepts(&contents.coverage)?;
         let coverage = coverage::updated(&contents.coverage, &plan, &contents.manifest.runs, now);
         let changed = coverage != contents.coverage;
-        let (ledger, resumed) = Self::load(plan, store, Contents { coverage, ..contents }, now)?;
+        // The tailer shows again those that still apply.
+        let outdated = contents.held.iter().map(|&(key, _)| (key, None)).collect();
+        let contents = Contents { coverage, held: vec![], ..contents };
+        let (ledger, resumed) = Self::load(plan, store, contents, now)?;
+        ledger.receipts.lock().held = outdated;
         if changed {
             let changes = Changes { coverage: Some(&ledger.coverage), ..Changes::default() };
             ledger.store.write(&changes).map_err(|error| ledger.store.folder().unusable(error))?;
@@ -93,7 +97,7 @@ impl Ledger {
         contents: Contents,
         now: i64,
     ) -> Result<(Self, Resumed), OpenError> {
-        let Contents { coverage, manifest, positions, orphans } = contents;
+        let Contents { coverage, manifest, positions, held, orphans } = contents;
         let mut timeline = Timeline::new(plan.windows.clone(), manifest.time.unwrap_or(now));
         timeline.now = timeline.now.max(now);
         let mut counters = Counters::new(timeline, plan.lexicon.clone(), plan.allowance());
@@ -104,6 +108,10 @@ impl Ledger {
                 stored: true,
             };
             counters.add(&store, pane, &[]).map_err(|error| store.folder().damaged(error))?;
+        }
+        for (key, HeldWords { label, words }) in held {
+            let words = words.into_iter().map(|(word, count)| (word.into(), count)).collect();
+            counters.held.replace(StreamId::File(key), Some(Unfinished { label, words }));
         }
         counters.advance(&store, now);
         counters.settle();
@@ -169,7 +177,7 @@ impl Ledger {
         self.try_apply(batch, clock).expect("a batch's own runs are readable");
     }
 
-    fn try_apply(&self, batch: Batch, clock: i64) -> Result<(), StoreError> {
+    fn try_apply(&self, mut batch: Batch, clock: i64) -> Result<(), StoreError> {
         let before = self.published();
         let mut activity = before.activity.clone();
         batch
@@ -199,6 +207,9 @@ impl Ledger {
         }
         for (stream, preview) in previews {
             let text = preview.map(|(part, words)| Unfinished { label: label(&part, now), words });
+            if let StreamId::File(key) = stream {
+                batch.receipts.held.insert(key, text.as_ref().map(encode).transpose()?);
+            }
             counters.held.replace(stream, text);
             counters.version += 1;
         }
@@ -232,6 +243,11 @@ impl Ledger {
         merge.for_each(&self.store, |sum| words.push((sum.word.into(), sum.counts[0])))?;
         Ok((part, words))
     }
+}
+
+fn encode(text: &Unfinished) -> Result<Vec<u8>, StoreError> {
+    let words = text.words.iter().map(|(word, count)| (word.to_string(), *count)).collect();
+    Ok(postcard::to_stdvec(&HeldWords { label: text.label, words })?)
 }
 
 fn label(part: &Part, now: i64) -> Label {

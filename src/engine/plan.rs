@@ -46,8 +46,12 @@ pub struct Budget {
     /// Copies of stored runs that are still in a window.
     pub resident_runs: usize,
     pub store_cache: usize,
-    /// Unfinished lines of all connections together, and likewise HTTP bodies.
+    /// Unfinished lines of all connections together, and likewise all that is on its way to and
+    /// from other clients.
     pub sockets: usize,
+    /// Unfinished lines that answers show, of all files and likewise of all connections. As words
+    /// they take up to twenty times as much.
+    pub shown_text: usize,
 }
 
 impl Budget {
@@ -71,6 +75,7 @@ impl Budget {
             resident_runs: percent(4),
             store_cache: percent(2),
             sockets: percent(7),
+            shown_text: percent(3) / 4,
         }
     }
 }

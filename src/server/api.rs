@@ -1,21 +1,29 @@
 //! `GET /api/v1/…`: the socket's questions, with answers in JSON.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
 
 use super::Service;
 use super::guard::Trusted;
+use super::limits::SMALL_ANSWER_BYTES;
+use super::room::NoRoom;
 use crate::engine::clock;
 use crate::query::{
     Answer, Covered, DEFAULT_ROWS, QueryError, Question, Request, Scope, parse_rows,
 };
+use crate::rank::Row;
 use crate::token::one_token;
 use crate::trend::Trend;
 use crate::window::{parse_seconds, rfc3339};
@@ -55,6 +63,8 @@ pub enum ApiError {
     NotFound,
     #[error("too many different views are open; close one, and try again")]
     Busy,
+    #[error(transparent)]
+    NoRoom(#[from] NoRoom),
 }
 
 impl IntoResponse for ApiError {
@@ -62,7 +72,7 @@ impl IntoResponse for ApiError {
         let status = match self {
             Self::Query(QueryError::Store(_)) => StatusCode::INTERNAL_SERVER_ERROR,
             Self::NotFound => StatusCode::NOT_FOUND,
-            Self::Busy | Self::Query(QueryError::FleetUnavailable(_)) => {
+            Self::Busy | Self::NoRoom(_) | Self::Query(QueryError::FleetUnavailable(_)) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
             _ => StatusCode::BAD_REQUEST,
@@ -115,17 +125,44 @@ pub async fn ask(
             let word = one_token(coverage.tokenizer, &word).map_err(QueryError::from)?;
             let since = coverage.counted_since(&word).map(rfc3339);
             notices.extend(since.map(|since| format!("it has been counted only since {since}")));
-            json!({ "word": word, "count": count })
+            json!({ "word": word, "count": count }).to_string()
         }
         // Warming up is an answer, not a failure.
         (Err(notice @ QueryError::NoBaseline(_)), _) => {
             notices.push(notice.to_string());
-            json!([])
+            json!([]).to_string()
         }
-        (answer, _) => to_json(answer?),
+        // A row at a time, since a long listing takes ten times the memory as one value.
+        (Ok(Answer::Rows(rows)), _) => {
+            let mut text = String::from("[");
+            for (index, row) in rows.iter().enumerate() {
+                text += if index > 0 { "," } else { "" };
+                text += &row_json(row).to_string();
+            }
+            text + "]"
+        }
+        (answer, _) => to_json(answer?).to_string(),
     };
     let headers = AppendHeaders(notices.into_iter().map(|notice| ("wordtide-notice", notice)));
-    Ok((headers, Json(body)).into_response())
+    Ok((headers, json_response(&service, body)?).into_response())
+}
+
+/// A large answer is handed over in pieces, so that one which is not being taken can be dropped.
+fn json_response(service: &Service, text: String) -> Result<Response, NoRoom> {
+    let headers =
+        [(CONTENT_TYPE, "application/json".into()), (CONTENT_LENGTH, text.len().to_string())];
+    if text.len() <= SMALL_ANSWER_BYTES {
+        return Ok((headers, text).into_response());
+    }
+    let (claim, (pieces, body)) = (service.room.enter(), mpsc::channel(1));
+    claim.grow(text.len())?;
+    tokio::spawn(async move {
+        for piece in text.as_bytes().chunks(SMALL_ANSWER_BYTES / 4) {
+            let sending = pieces.send(Ok::<_, Infallible>(piece.to_vec()));
+            let Ok(Ok(())) = claim.wait_for(sending).await else { break };
+        }
+    });
+    Ok((headers, Body::from_stream(ReceiverStream::new(body))).into_response())
 }
 
 pub async fn history(
@@ -139,13 +176,15 @@ pub async fn history(
 pub fn to_json(answer: Answer) -> Value {
     match answer {
         Answer::Count(count) => count.into(),
-        Answer::Rows(rows) => {
-            rows.iter().map(|(word, count)| json!({ "word": **word, "count": count })).collect()
-        }
+        Answer::Rows(rows) => rows.iter().map(row_json).collect(),
         Answer::Word(report) => json!(report),
         Answer::Stats(stats) => json!(stats),
         Answer::Trends(trends) => trends.iter().map(trend_json).collect(),
     }
+}
+
+fn row_json((word, count): &Row) -> Value {
+    json!({ "word": **word, "count": count })
 }
 
 pub fn trend_json(trend: &Trend) -> Value {

@@ -9,11 +9,12 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Mutex;
 use tokio_stream::StreamExt;
 
 use super::Service;
 use super::limits::TRANSFER_TIME;
+use super::room::{Claim, NoRoom};
 use crate::config::HTTP_SOURCE;
 use crate::source::archive::Compression;
 use crate::source::{CHUNK_BYTES, Chunk, Closed, Delivery, Origin, SourceId, Stamp};
@@ -34,8 +35,8 @@ pub enum Refusal {
     BadKey,
     #[error("the only Content-Encoding is gzip")]
     UnknownEncoding,
-    #[error("too many bodies are being received; try again")]
-    Busy,
+    #[error(transparent)]
+    Busy(#[from] NoRoom),
     #[error("{0}")]
     Failing(String),
     #[error("the daemon is stopping; send it again with the same Idempotency-Key")]
@@ -49,7 +50,7 @@ impl IntoResponse for Refusal {
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Broken(_) | Self::BadKey => StatusCode::BAD_REQUEST,
             Self::UnknownEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            Self::Busy | Self::Failing(_) | Self::Stopping(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Busy(_) | Self::Failing(_) | Self::Stopping(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         (status, axum::Json(json!({ "error": self.to_string() }))).into_response()
     }
@@ -60,14 +61,9 @@ pub struct Ingest {
     source: SourceId,
     rules: Arc<TextRules>,
     origin: Arc<Origin>,
-    /// A permit for each byte of the bodies in memory.
-    room: Arc<Semaphore>,
     /// Keys that have been delivered, but that the store may not have yet.
     uncommitted: Mutex<HashSet<Vec<u8>>>,
 }
-
-/// Memory that one request has taken.
-struct Room(Option<OwnedSemaphorePermit>);
 
 pub async fn post(
     State(ingest): State<Arc<Ingest>>,
@@ -90,8 +86,8 @@ pub async fn post(
     )?;
     ingest.service.health.borrow().clone().map_err(Refusal::Failing)?;
 
-    let mut room = Room(None);
-    let body = tokio::time::timeout(TRANSFER_TIME, ingest.receive(body, &mut room))
+    let room = ingest.service.room.enter();
+    let body = tokio::time::timeout(TRANSFER_TIME, ingest.receive(body, &room))
         .await
         .map_err(|_| Refusal::TooSlow)??;
     // On a task of its own, so that a client that hangs up cannot leave it half done.
@@ -118,8 +114,6 @@ impl Ingest {
             source,
             rules: profile.rules.clone(),
             origin: Origin::new("POST /api/v1/ingest", false),
-            room: Semaphore::new(service.limits.all_bodies_bytes.min(Semaphore::MAX_PERMITS))
-                .into(),
             uncommitted: Mutex::default(),
         })
     }
@@ -129,22 +123,12 @@ impl Ingest {
         if bytes > most { Err(Refusal::TooLarge(most)) } else { Ok(()) }
     }
 
-    fn take_room(&self, room: &mut Room, bytes: usize) -> Result<(), Refusal> {
-        let permit =
-            self.room.clone().try_acquire_many_owned(bytes as u32).map_err(|_| Refusal::Busy)?;
-        match &mut room.0 {
-            Some(taken) => taken.merge(permit),
-            None => room.0 = Some(permit),
-        }
-        Ok(())
-    }
-
-    async fn receive(&self, body: Body, room: &mut Room) -> Result<Vec<u8>, Refusal> {
+    async fn receive(&self, body: Body, room: &Claim) -> Result<Vec<u8>, Refusal> {
         let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
-        while let Some(piece) = pieces.next().await {
+        while let Some(piece) = room.wait_for(pieces.next()).await? {
             let piece = piece.map_err(|error| Refusal::Broken(error.to_string()))?;
             self.within_limit(bytes.len() + piece.len())?;
-            self.take_room(room, piece.len())?;
+            room.grow(piece.len())?;
             bytes.extend_from_slice(&piece);
         }
         Ok(bytes)
@@ -155,8 +139,8 @@ impl Ingest {
         &self,
         body: Vec<u8>,
         gzip: bool,
-        mut room: Room,
-    ) -> Result<(Vec<Chunk>, Room), Refusal> {
+        room: Claim,
+    ) -> Result<(Vec<Chunk>, Claim), Refusal> {
         let broken = |error: io::Error| Refusal::Broken(error.to_string());
         let compression = if gzip { Some(Compression::Gzip) } else { Compression::sniff(&body) };
         if compression.is_some_and(|compression| compression != Compression::Gzip) {
@@ -172,7 +156,7 @@ impl Ingest {
         {
             bytes += read;
             self.within_limit(bytes)?;
-            self.take_room(&mut room, if compression.is_some() { read } else { 0 })?;
+            room.grow(if compression.is_some() { read } else { 0 })?;
             frames.extend(framer.cut());
         }
         let chunk = |frame| Chunk {
@@ -192,7 +176,7 @@ impl Ingest {
         &self,
         chunks: Vec<Chunk>,
         key: Option<Vec<u8>>,
-        room: Room,
+        room: Claim,
     ) -> Result<bool, Refusal> {
         let mut uncommitted = self.uncommitted.lock().await;
         let seen = match key.clone() {

@@ -13,6 +13,10 @@ use crate::engine::Budget;
 pub const REQUEST_TIME: Duration = Duration::from_secs(10);
 /// How long it has to send an HTTP body, or to take some of an answer.
 pub const TRANSFER_TIME: Duration = Duration::from_secs(30);
+/// A larger answer needs a share of [`Limits::transit_bytes`].
+pub const SMALL_ANSWER_BYTES: usize = 32 << 10;
+/// What an ingest connection may hold however short memory is, as it may be in the middle of a word.
+const CONNECTION_BYTES: usize = 2 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -21,8 +25,8 @@ pub struct Limits {
     pub client_connections: usize,
     /// Of an HTTP body, as sent and once decompressed.
     pub body_bytes: usize,
-    /// Of all the bodies that are being received.
-    pub all_bodies_bytes: usize,
+    /// Of all HTTP bodies, transactions and large answers that are on their way.
+    pub transit_bytes: usize,
 }
 
 impl Limits {
@@ -36,10 +40,12 @@ impl Limits {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(AMPLE) as usize;
         Self {
-            ingest_connections: (descriptors / 2).min(10_000),
+            ingest_connections: (descriptors / 2)
+                .min(budget.sockets / CONNECTION_BYTES)
+                .min(10_000),
             client_connections: (descriptors / 10).min(4096),
             body_bytes: (budget.sockets / 2).min(16 << 20),
-            all_bodies_bytes: budget.sockets,
+            transit_bytes: budget.sockets,
         }
     }
 }

@@ -12,9 +12,11 @@ mod metrics;
 mod page;
 pub mod parse;
 mod reply;
+mod room;
 mod service;
 mod session;
 mod subscribe;
+mod transaction;
 
 pub use command::Command;
 pub use limits::Limits;

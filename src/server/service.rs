@@ -7,6 +7,7 @@ use prometheus::Histogram;
 use tokio::sync::{Semaphore, watch};
 
 use super::Limits;
+use super::room::Room;
 use super::subscribe::Messages;
 use crate::cluster::{self, Cluster};
 use crate::config::Access;
@@ -68,6 +69,7 @@ pub struct Service {
     pub(super) http_connections: AtomicUsize,
     pub(super) exports: Arc<Semaphore>,
     pub(super) messages: Messages,
+    pub(super) room: Arc<Room>,
     passes: Arc<Semaphore>,
     fleet_queries: Arc<Semaphore>,
 }
@@ -106,6 +108,7 @@ impl Service {
             http_connections: 0.into(),
             exports: Semaphore::new(MOST_EXPORTS).into(),
             messages: Messages::default(),
+            room: Room::new(limits.transit_bytes),
             passes: Semaphore::new(PASSES).into(),
             fleet_queries: Semaphore::new(FLEET_QUERIES).into(),
         })
@@ -166,7 +169,7 @@ impl Service {
     /// Waits until all that is in a watched file, or has been received, is visible and on disk.
     pub async fn commit(&self) -> Result<(), CommitError> {
         self.unless_failing(async {
-            tokio::join!(self.tail.catch_up(), self.sockets.catch_up());
+            tokio::try_join!(self.tail.catch_up(), self.sockets.catch_up())?;
             self.inlet.commit().await
         })
         .await

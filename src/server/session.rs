@@ -10,11 +10,13 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Service;
 use super::command::{self, Command};
-use super::limits::{REQUEST_TIME, TRANSFER_TIME};
+use super::limits::{REQUEST_TIME, SMALL_ANSWER_BYTES, TRANSFER_TIME};
 use super::parse::{Words, parse};
 use super::reply::{Protocol, Reply, array_header};
+use super::room::{Claim, NoRoom};
 use super::service::{Export, MOST_EXPORTS};
 use super::subscribe::{Cut, Subscriptions};
+use super::transaction::Transaction;
 use crate::engine::Passage;
 use crate::query::{Covered, QueryError, Request, Scope};
 
@@ -23,16 +25,7 @@ const TOKEN_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 const NEEDS_TOKEN: &str = "this daemon has a token; send AUTH TOKEN first";
 const READ_BYTES: usize = 4 << 10;
 /// Answers to pipelined requests are sent once there are this many bytes of them.
-const WRITE_BYTES: usize = 32 << 10;
-/// The most that a `MULTI` may queue, in bytes of requests.
-const MOST_QUEUED_BYTES: usize = 1 << 20;
-
-#[derive(Default)]
-struct Transaction {
-    commands: Vec<Command>,
-    bytes: usize,
-    failed: bool,
-}
+const PIPELINED_BYTES: usize = 8 << 10;
 
 pub struct Session<S> {
     stream: S,
@@ -44,7 +37,8 @@ pub struct Session<S> {
     /// For requests in RESP. A plain line is always answered in plain text.
     protocol: Protocol,
     transaction: Option<Transaction>,
-    export: Option<(Export, OwnedSemaphorePermit)>,
+    /// With the time at which it lapses.
+    export: Option<(Export, OwnedSemaphorePermit, Instant)>,
     subscriptions: Subscriptions,
     /// That of the last answer, and so of the messages that follow it.
     replying_in: Protocol,
@@ -71,46 +65,43 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
     }
 
     pub async fn run(mut self) -> io::Result<()> {
-        let (mut input, mut deadline, mut ended) = (Vec::new(), None, false);
+        let (mut input, mut request_due, mut ended) = (Vec::new(), None, false);
         loop {
             let used = self.answer_all(&input).await?;
             input.drain(..used);
-            self.flush().await?;
+            self.flush(None).await?;
             // A subscriber that has closed its own direction, as `nc -N` does, still listens.
             if self.quitting || ended && self.subscriptions.is_empty() {
                 return self.close().await;
             }
             // An idle client is never hurried: only one with a request or an export half done.
-            let patience = if input.is_empty() {
-                self.export.as_ref().map(|_| TRANSFER_TIME)
-            } else {
-                Some(REQUEST_TIME)
-            };
-            deadline = patience.map(|patience| {
-                deadline.filter(|_| used == 0).unwrap_or(Instant::now() + patience)
+            request_due = (!input.is_empty()).then(|| {
+                request_due.filter(|_| used == 0).unwrap_or(Instant::now() + REQUEST_TIME)
             });
-            if self.needs_token() {
-                deadline = Some(deadline.map_or(self.token_due, |due| due.min(self.token_due)));
-            }
+            let export_due = self.export.as_ref().map(|&(_, _, due)| due);
+            let token_due = self.needs_token().then_some(self.token_due);
+            let deadline = [request_due, export_due, token_due].into_iter().flatten().min();
             input.shrink_to(2 * input.len() + READ_BYTES);
             input.reserve(READ_BYTES);
+            let claim = self.transaction.as_ref().and_then(Transaction::claim);
             let read = tokio::select! {
-                read = self.stream.read_buf(&mut input), if !ended => Ok(read),
-                () = sleep_until(deadline.unwrap_or(self.token_due)), if deadline.is_some() => Err(()),
+                read = wait_for(claim, self.stream.read_buf(&mut input)), if !ended => Some(read),
+                () = sleep_until(deadline.unwrap_or(self.token_due)), if deadline.is_some() => None,
                 passage = self.subscriptions.passage() => {
                     self.publish(passage).await;
                     continue;
                 }
             };
             match read {
-                Ok(Ok(0)) => {
+                Some(Ok(Ok(0))) => {
                     ended = true;
                     input.extend((!input.starts_with(b"*")).then_some(b'\n'));
                 }
-                Ok(read) => drop(read?),
-                Err(_) if self.needs_token() => self.quitting = true,
-                Err(_) if input.is_empty() => self.export = None,
-                Err(_) => self
+                Some(Ok(read)) => drop(read?),
+                Some(Err(NoRoom)) => self.transaction.iter_mut().for_each(Transaction::fail),
+                None if token_due.is_some() => self.quitting = true,
+                None if deadline == export_due => self.export = None,
+                None => self
                     .hang_up(&input, format!("a request must be finished within {REQUEST_TIME:?}")),
             }
         }
@@ -122,8 +113,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         while !self.quitting {
             match parse(&input[used..]) {
                 Ok(Some((words, length))) => {
+                    self.answer(words, &input[used..][..length]).await?;
                     used += length;
-                    self.answer(words, length).await?;
                 }
                 Ok(None) => break,
                 Err(error) => self.hang_up(&input[used..], error),
@@ -132,7 +123,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         Ok(used)
     }
 
-    async fn answer(&mut self, Words { words, plain }: Words, length: usize) -> io::Result<()> {
+    async fn answer(&mut self, Words { words, plain }: Words, request: &[u8]) -> io::Result<()> {
         let Some((name, arguments)) = words.split_first() else { return Ok(()) };
         if plain && name.to_ascii_lowercase().starts_with("host:") {
             // A web page can make a browser send a request here, with commands as its body.
@@ -142,7 +133,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         let command = Command::parse(name, arguments);
         let open = matches!(command, Ok(Command::Auth(_) | Command::Hello(_) | Command::Quit));
         if self.needs_token() && !open {
-            return self.send(&refusal("NOAUTH", NEEDS_TOKEN), plain).await;
+            return self.send(refusal("NOAUTH", NEEDS_TOKEN), plain).await;
         }
         let reply = match (command, &mut self.transaction) {
             (Ok(Command::Exec), Some(_)) => return self.exec(plain).await,
@@ -152,42 +143,30 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             }
             (Err(error), None) => Reply::error(error),
             (parsed, Some(transaction)) => {
-                transaction.bytes += length;
-                let too_much =
-                    || format!("a transaction is at most {MOST_QUEUED_BYTES} bytes of requests");
-                let fits = |command| {
-                    (transaction.bytes <= MOST_QUEUED_BYTES).then_some(command).ok_or_else(too_much)
-                };
-                let queued = parsed.map_err(|error| error.to_string()).and_then(fits);
-                transaction.failed |= queued.is_err();
-                queued
-                    .map(|command| transaction.commands.push(command))
-                    .map_or_else(Reply::error, |()| Reply::Status("QUEUED"))
+                let queued = parsed
+                    .map_err(Reply::error)
+                    .and_then(|_| transaction.queue(request).map_err(Reply::error));
+                queued.inspect_err(|_| transaction.fail()).err().unwrap_or(Reply::Status("QUEUED"))
             }
         };
-        self.send(&reply, plain).await
+        self.send(reply, plain).await
     }
 
     async fn exec(&mut self, plain: bool) -> io::Result<()> {
-        let Transaction { commands, failed, .. } = self.transaction.take().unwrap_or_default();
-        if failed {
+        let transaction = self.transaction.take();
+        let Some((length, commands)) = transaction.as_ref().and_then(Transaction::commands) else {
             let code = if plain { "ERR" } else { "EXECABORT" };
-            return self
-                .send(
-                    &Reply::Error(format!(
-                        "{code} the transaction had an error, and was discarded"
-                    )),
-                    plain,
-                )
-                .await;
-        } else if !plain {
-            array_header(commands.len(), &mut self.output);
-        } else if commands.is_empty() {
+            let cause = "the transaction had an error or stalled, and was discarded";
+            return self.send(refusal(code, cause), plain).await;
+        };
+        if !plain {
+            array_header(length, &mut self.output);
+        } else if length == 0 {
             self.output.push(b'\n');
         }
         for command in commands {
             let reply = self.execute(command).await;
-            self.send(&reply, plain).await?;
+            self.send(reply, plain).await?;
         }
         Ok(())
     }
@@ -239,7 +218,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
                 Reply::error("MULTI calls can not be nested")
             }
             Command::Multi => {
-                self.transaction = Some(Transaction::default());
+                self.transaction = Some(Transaction::new(self.service.room.enter()));
                 Reply::OK
             }
             Command::Discard if self.transaction.take().is_some() => Reply::OK,
@@ -299,14 +278,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             ));
         };
         match self.service.blocking(move |service| Export::begin(service, &scope)).await {
-            Ok(export) => self.export = Some((export, turn)),
+            Ok(export) => self.export = Some((export, turn, Instant::now())),
             Err(error) => return Reply::error(error),
         }
         self.next_page().await
     }
 
     async fn next_page(&mut self) -> Reply {
-        let Some((mut export, turn)) = self.export.take() else {
+        let Some((mut export, turn, _)) = self.export.take() else {
             return Reply::error(format!(
                 "no export is under way (one lapses after {TRANSFER_TIME:?}); begin with EXPORT"
             ));
@@ -319,15 +298,31 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             Ok::<(String, _), QueryError>((lines.collect(), export))
         });
         page.await.map_or_else(Reply::error, |(lines, export)| {
-            self.export = (!lines.is_empty()).then_some((export, turn));
+            self.export =
+                (!lines.is_empty()).then_some((export, turn, Instant::now() + TRANSFER_TIME));
             Reply::Lines(lines)
         })
     }
 
-    async fn send(&mut self, reply: &Reply, plain: bool) -> io::Result<()> {
+    /// A large answer is refused if there is no room to keep it until the client takes it.
+    async fn send(&mut self, reply: Reply, plain: bool) -> io::Result<()> {
         self.replying_in = if plain { Protocol::Plain } else { self.protocol };
+        let start = self.output.len();
         reply.write(self.replying_in, &mut self.output);
-        if self.output.len() >= WRITE_BYTES { self.flush().await } else { Ok(()) }
+        // Exports have a limit of their own.
+        let large =
+            self.output.len() - start > SMALL_ANSWER_BYTES && !matches!(reply, Reply::Lines(_));
+        drop(reply);
+        let claim = large.then(|| self.service.room.enter());
+        if let Some(Err(refused)) = claim.as_ref().map(|claim| claim.grow(self.output.len())) {
+            self.output.truncate(start);
+            Reply::error(refused).write(self.replying_in, &mut self.output);
+        }
+        if large || self.output.len() >= PIPELINED_BYTES {
+            self.output.shrink_to_fit();
+            self.flush(claim.as_ref()).await?;
+        }
+        Ok(())
     }
 
     async fn publish(&mut self, passage: Result<Arc<Passage>, Cut>) {
@@ -345,9 +340,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
         self.quitting = true;
     }
 
-    async fn flush(&mut self) -> io::Result<()> {
-        for piece in self.output.chunks(WRITE_BYTES) {
-            timeout(TRANSFER_TIME, self.stream.write_all(piece)).await??;
+    async fn flush(&mut self, claim: Option<&Claim>) -> io::Result<()> {
+        for piece in self.output.chunks(SMALL_ANSWER_BYTES) {
+            let written = timeout(TRANSFER_TIME, self.stream.write_all(piece));
+            wait_for(claim, written).await.map_err(io::Error::other)???;
         }
         self.output.clear();
         self.output.shrink_to(READ_BYTES);
@@ -364,7 +360,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
     }
 }
 
-/// An error with one of the codes by which Redis clients know that it is about credentials.
+async fn wait_for<T>(claim: Option<&Claim>, client: impl Future<Output = T>) -> Result<T, NoRoom> {
+    match claim {
+        Some(claim) => claim.wait_for(client).await,
+        None => Ok(client.await),
+    }
+}
+
+/// An error with one of the codes by which Redis clients know its kind.
 fn refusal(code: &str, cause: &str) -> Reply {
     Reply::Error(format!("{code} {cause}"))
 }

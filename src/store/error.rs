@@ -16,6 +16,8 @@ pub enum StoreError {
     Record(#[from] postcard::Error),
     #[error("its {0} is missing")]
     Missing(&'static str),
+    #[error("its file has been deleted; `export` what you need, then restart the daemon")]
+    Deleted,
 }
 
 macro_rules! from_redb {

@@ -88,3 +88,11 @@ impl Coverage {
         self.words_since.get(word).copied().or(as_id).filter(|&since| since > self.created)
     }
 }
+
+/// What a file's unfinished last line would count as. A daemon works that out afresh from the
+/// read position; this is for readers of a stopped one's state, who lack its text options.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HeldWords {
+    pub label: Label,
+    pub words: Vec<(String, u64)>,
+}

@@ -11,6 +11,7 @@ mod tables;
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ pub use disk::WriteGuard;
 use disk::{Disk, Shadow};
 pub use error::{OpenError, StoreError};
 pub use folder::Folder;
-pub use manifest::{BACKLOG, Coverage, Label, Listed, Manifest, Volume};
+pub use manifest::{BACKLOG, Coverage, HeldWords, Label, Listed, Manifest, Volume};
 pub use merge::{Merge, Sum, sort_prefix};
 pub use run::{Run, RunWriter, new_run_id};
 pub use tables::Changes;
@@ -36,6 +37,8 @@ pub struct Contents {
     pub coverage: Coverage,
     pub manifest: Manifest,
     pub positions: Vec<(u64, Vec<u8>)>,
+    /// By the key of their position.
+    pub held: Vec<(u64, HeldWords)>,
     /// Runs that have blocks but are not in the manifest.
     pub orphans: Vec<u64>,
 }
@@ -88,6 +91,9 @@ impl Store {
 
     /// Makes all the changes or none. After an error it is not known which.
     pub fn write(&self, changes: &Changes<'_>) -> Result<(), StoreError> {
+        if self.file.metadata()?.nlink() == 0 {
+            return Err(StoreError::Deleted);
+        }
         let _writer = self.writing.lock();
         let written = self
             .make_writable()
@@ -171,7 +177,8 @@ fn contents(database: &Database) -> Result<Contents, StoreError> {
     run::reserve_ids_through(orphans.last().max(listed.last()).copied().unwrap_or(0));
     orphans.retain(|id| listed.binary_search(id).is_err());
     let (coverage, positions) = (tables::meta(database, "coverage")?, tables::positions(database)?);
-    Ok(Contents { coverage, manifest, positions, orphans })
+    let held = tables::held(database)?;
+    Ok(Contents { coverage, manifest, positions, held, orphans })
 }
 
 fn create(folder: &Folder, coverage: &Coverage) -> Result<Arc<File>, StoreError> {

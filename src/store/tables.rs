@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use redb::{
     Database, Durability, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition,
+    TableError,
 };
 use serde::de::DeserializeOwned;
 
-use super::{Block, Coverage, FORMAT, Manifest, StoreError};
+use super::{Block, Coverage, FORMAT, HeldWords, Manifest, StoreError};
 
 /// `format`, `coverage` and `manifest`.
 const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
@@ -16,6 +17,8 @@ const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
 const BLOCKS: TableDefinition<(u64, &[u8]), &[u8]> = TableDefinition::new("blocks");
 /// The tailer's records.
 const POSITIONS: TableDefinition<u64, &[u8]> = TableDefinition::new("positions");
+/// [`HeldWords`], by the key of their record. A state need not have this table.
+const HELD: TableDefinition<u64, &[u8]> = TableDefinition::new("held");
 const KEYS: TableDefinition<&[u8], ()> = TableDefinition::new("keys");
 const KEYS_BY_AGE: TableDefinition<(i64, &[u8]), ()> = TableDefinition::new("keys_by_age");
 
@@ -31,6 +34,7 @@ pub struct Changes<'a> {
     pub blocks: Vec<(u64, Vec<Arc<Block>>)>,
     pub dead_runs: Vec<u64>,
     pub positions: Option<&'a BTreeMap<u64, Option<Vec<u8>>>>,
+    pub held: Option<&'a BTreeMap<u64, Option<Vec<u8>>>>,
     /// Idempotency keys, which take the manifest's time.
     pub keys: &'a [Vec<u8>],
     /// Leaves it to a later transaction to make this one durable.
@@ -62,12 +66,14 @@ pub fn write(database: &Database, changes: &Changes<'_>) -> Result<(), StoreErro
                 blocks.insert((*run, &*block.last_word), &*block.data)?;
             }
         }
-        let mut positions = transaction.open_table(POSITIONS)?;
-        for (key, record) in changes.positions.into_iter().flatten() {
-            match record {
-                Some(record) => positions.insert(key, &**record)?,
-                None => positions.remove(key)?,
-            };
+        for (table, records) in [(POSITIONS, changes.positions), (HELD, changes.held)] {
+            let mut table = transaction.open_table(table)?;
+            for (key, record) in records.into_iter().flatten() {
+                match record {
+                    Some(record) => table.insert(key, &**record)?,
+                    None => table.remove(key)?,
+                };
+            }
         }
     }
     write_keys(&transaction, changes)?;
@@ -101,6 +107,18 @@ pub fn positions(database: &Database) -> Result<Vec<(u64, Vec<u8>)>, StoreError>
     let rows =
         table.iter()?.map(|row| row.map(|(key, record)| (key.value(), record.value().to_vec())));
     Ok(rows.collect::<Result<_, _>>()?)
+}
+
+pub fn held(database: &Database) -> Result<Vec<(u64, HeldWords)>, StoreError> {
+    let table = match database.begin_read()?.open_table(HELD) {
+        Err(TableError::TableDoesNotExist(_)) => return Ok(vec![]),
+        table => table?,
+    };
+    let rows = table.iter()?.map(|row| {
+        let (key, words) = row?;
+        Ok((key.value(), postcard::from_bytes(words.value())?))
+    });
+    rows.collect()
 }
 
 /// Every run that has a block, in ascending order.

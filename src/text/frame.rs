@@ -10,9 +10,23 @@ use super::lines::Lines;
 use super::octets::Phase;
 use super::raw::Raw;
 use super::{Format, LONGEST_WHOLE_LINE, Problem, Problems, TextRules, separator};
+use crate::token::LONGEST_TOKEN;
 
-/// Held text without a separator is reduced to its essence once it has this many bytes.
-const LONGEST_UNBROKEN: usize = 64 << 10;
+/// How much a framer holds to be sure of a line or a token, in bytes.
+#[derive(Clone, Copy)]
+struct Patience {
+    /// A line that is longer is not read whole.
+    line: usize,
+    /// Text without a separator is reduced to its essence at this length.
+    unbroken: usize,
+    /// What that keeps of a token.
+    token: usize,
+}
+
+/// No normalizing shortens a token to a sixth.
+const AMPLE: Patience =
+    Patience { line: LONGEST_WHOLE_LINE, unbroken: 64 << 10, token: 6 * LONGEST_TOKEN };
+const THRIFTY: Patience = Patience { line: 2 << 10, unbroken: 6 << 10, token: 5 << 10 };
 /// Held text up to this length is searched for a separator again after every read.
 const ALWAYS_SEARCHED: usize = 256;
 /// What [`Framer::keeping_short_lines_whole`] calls short.
@@ -132,12 +146,16 @@ impl Framer {
 
     /// Takes all that no later byte can change, and holds the rest.
     pub fn cut(&mut self) -> Option<Frame> {
-        self.cut_within(LONGEST_WHOLE_LINE)
+        self.cut_with(AMPLE)
     }
 
     /// [`Self::cut`] for when memory is short: gives up sooner on reading a line whole.
-    pub fn cut_within(&mut self, longest_line: usize) -> Option<Frame> {
-        let frame = if self.read_byte_order_mark() { self.cut_lines(longest_line) } else { None };
+    pub fn cut_thriftily(&mut self) -> Option<Frame> {
+        self.cut_with(THRIFTY)
+    }
+
+    fn cut_with(&mut self, patience: Patience) -> Option<Frame> {
+        let frame = if self.read_byte_order_mark() { self.cut_lines(patience) } else { None };
         trim_capacity(&mut self.state.held);
         frame
     }
@@ -202,7 +220,7 @@ impl Framer {
         state.rewritten
     }
 
-    fn cut_lines(&mut self, longest_line: usize) -> Option<Frame> {
+    fn cut_lines(&mut self, patience: Patience) -> Option<Frame> {
         let (raw, end) = (self.raw(), self.rewrite_syslog());
         let fresh = self.state.start == LineStart::Fresh;
         if self.lines.advance(&self.state.held[..end], fresh, raw, self.rules.format) {
@@ -214,13 +232,13 @@ impl Framer {
         let overlong = self
             .tail
             .whole_from
-            .is_some_and(|from| end - tail_start - from > raw.longer_than(longest_line));
+            .is_some_and(|from| end - tail_start - from > raw.longer_than(patience.line));
         if overlong {
             (start, self.tail) = (LineStart::Overlong, Tail::default());
         }
         let safe = self.search_tail(tail_start..end, start);
         // A line that is known to be no container's ends any split before it.
-        let plain = safe > 0 || overlong || self.tail.is_long_and_unbroken();
+        let plain = safe > 0 || overlong || self.tail.is_long_and_unbroken(patience);
         let cut = if plain { tail_start + safe } else { self.lines.settled() };
         if safe > 0 && start == LineStart::Fresh {
             start = LineStart::Continued;
@@ -232,9 +250,9 @@ impl Framer {
             self.state.start = start;
             self.lines.forget(cut);
         }
-        self.reduce_unbroken();
+        self.reduce_unbroken(patience);
         // Without this, a reader's progress would stand still through an endless token.
-        frame.or_else(|| (self.state.removed >= LONGEST_UNBROKEN as i64).then(|| self.take(0)))
+        frame.or_else(|| (self.state.removed >= patience.unbroken as i64).then(|| self.take(0)))
     }
 
     /// How much of the unfinished line at `span` is safe to count. [`Tail`] then describes the rest.
@@ -269,16 +287,16 @@ impl Framer {
     }
 
     /// Keeps memory bounded while a plain line goes on without a separator.
-    fn reduce_unbroken(&mut self) {
+    fn reduce_unbroken(&mut self, patience: Patience) {
         let (raw, state) = (self.raw(), &mut self.state);
         let bytes = &state.held[..];
-        if !self.tail.is_long_and_unbroken() || self.tail.searched != bytes.len() {
+        if !self.tail.is_long_and_unbroken(patience) || self.tail.searched != bytes.len() {
             return;
         }
         let text = raw.decode_finished(bytes);
         let mut offsets = raw.offsets(bytes, &text);
         let mut kept = Vec::new();
-        for part in separator::essence(&text, self.rules.tokenizer) {
+        for part in separator::essence(&text, self.rules.tokenizer, patience.token) {
             kept.extend_from_slice(&bytes[offsets(part.start)..offsets(part.end)]);
         }
         kept.extend_from_slice(&bytes[offsets(text.len())..]);
@@ -308,8 +326,8 @@ impl Framer {
 }
 
 impl Tail {
-    fn is_long_and_unbroken(self) -> bool {
-        self.whole_from.is_none() && self.searched >= LONGEST_UNBROKEN
+    fn is_long_and_unbroken(self, patience: Patience) -> bool {
+        self.whole_from.is_none() && self.searched >= patience.unbroken
     }
 
     /// A long token that comes byte by byte is searched only as it grows by an eighth, or ends.

@@ -15,10 +15,11 @@ pub enum Problem {
     Refused,
     LoneCr,
     BadRow,
+    SplitLine,
 }
 
 impl Problem {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Undecodable,
         Self::LongToken,
         Self::LongLine,
@@ -31,6 +32,7 @@ impl Problem {
         Self::Refused,
         Self::LoneCr,
         Self::BadRow,
+        Self::SplitLine,
     ];
 
     /// The `reason` label of `wordtide_input_problems_total`.
@@ -48,6 +50,7 @@ impl Problem {
             Self::Refused => "refused",
             Self::LoneCr => "lone_cr",
             Self::BadRow => "bad_row",
+            Self::SplitLine => "split_line",
         }
     }
 
@@ -62,8 +65,10 @@ impl Problem {
             Self::BadFormat => "some lines are broken or not in --format, and count as plain text",
             Self::Unreadable => "cannot be read; check its permissions",
             Self::Binary => "skipped: not a text file",
-            Self::BadArchive => "the archive is damaged; what came before the damage is counted",
-            Self::Rewritten => "rewritten in place, so it is counted again as new text",
+            Self::BadArchive => {
+                "the archive is damaged or incomplete, and counts as far as it goes"
+            }
+            Self::Rewritten => "rewritten or replaced, so all that it holds now counts as new text",
             Self::LostBytes => "truncated or removed before all of it was read",
             Self::Refused => "refused: past a limit",
             Self::LoneCr => {
@@ -71,6 +76,9 @@ impl Problem {
             }
             Self::BadRow => {
                 "some rows are not a word and a count, and are left out; `wordtide tokenize --format pairs` shows why"
+            }
+            Self::SplitLine => {
+                "a last line went on after it was taken to be whole, and counts as two"
             }
         }
     }

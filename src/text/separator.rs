@@ -3,10 +3,7 @@
 use std::ops::Range;
 
 use crate::token::escape::{self, ESC, Escape};
-use crate::token::{Class, LONGEST_RUN, LONGEST_TOKEN, Tokenizer, class};
-
-/// A token of this many bytes is too long however normalizing shortens it.
-const SURELY_TOO_LONG: usize = 6 * LONGEST_TOKEN;
+use crate::token::{Class, LONGEST_RUN, Tokenizer, class};
 
 /// The last safe cut in `text`, which itself starts at a safe cut.
 pub fn last_cut(text: &str, tokenizer: Tokenizer) -> usize {
@@ -87,10 +84,10 @@ fn joins(joiner: char, next: char) -> bool {
 
 /// The parts of `text`, which has no safe cut, that give the same tokens as all of it.
 ///
-/// What the tokenizer deletes is left out, and so is the middle of a token that is too long.
-pub fn essence(text: &str, tokenizer: Tokenizer) -> Vec<Range<usize>> {
+/// What the tokenizer deletes is left out, and so is the middle of a token past `too_long` bytes.
+pub fn essence(text: &str, tokenizer: Tokenizer, too_long: usize) -> Vec<Range<usize>> {
     if tokenizer == Tokenizer::Whitespace {
-        return vec![0..text.ceil_char_boundary(SURELY_TOO_LONG), text.len()..text.len()];
+        return vec![0..text.ceil_char_boundary(too_long), text.len()..text.len()];
     }
     let mut characters = visible(text);
     let mut kept = Vec::new();
@@ -98,7 +95,7 @@ pub fn essence(text: &str, tokenizer: Tokenizer) -> Vec<Range<usize>> {
     for (span, c) in characters.by_ref() {
         length += span.len();
         kept.push(span);
-        if length >= SURELY_TOO_LONG && class(c) != Class::Other {
+        if length >= too_long && class(c) != Class::Other {
             break;
         }
     }

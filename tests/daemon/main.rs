@@ -14,6 +14,7 @@ mod harness;
 mod hdfs;
 mod ingest;
 mod join;
+mod memory;
 mod notebook;
 mod page;
 mod pairs;

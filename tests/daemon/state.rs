@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
-use crate::harness::{BINARY, Sandbox, counts, finish, wait_until};
+use crate::harness::{BINARY, Daemon, Sandbox, counts, finish, wait_until};
 
 const DATABASE: &str = "wordtide-data/counts.redb";
 const OFF: [&str; 7] = ["serve", "--listen", "off", "--query", "off", "--http", "off"];
@@ -61,7 +61,7 @@ fn refusals_leave_the_state_untouched_and_reset_clears_it() {
     daemon.commit();
     sandbox.run(&OFF).refused(1, &["wordtide-data", "in use"]);
     sandbox.run(&["reset", "--yes"]).refused(1, &["in use"]);
-    sandbox.run(&["export", "--state", "wordtide-data"]).refused(1, &["in use"]);
+    sandbox.run(&["export", "--state", "wordtide-data"]).refused(1, &["in use", "--query"]);
     drop(daemon);
 
     let stored = std::fs::read(sandbox.path(DATABASE)).unwrap();
@@ -102,32 +102,81 @@ fn ids_that_were_added_later_say_since_when() {
     assert_eq!(listed.ok(), "10.0.0.1\t1\n");
 }
 
+#[cfg(target_os = "linux")]
+fn limit_files(daemon: &Daemon, bytes: Option<u64>) {
+    let limit = Rlimit { current: bytes, maximum: None };
+    prlimit(Some(Pid::from_child(&daemon.child)), Resource::Fsize, limit).unwrap();
+}
+
+/// Returns once the commit of the word "unsaved" has failed.
+#[cfg(target_os = "linux")]
+fn serve_on_a_failing_disk(sandbox: &Sandbox) -> Daemon {
+    let daemon = sandbox
+        .start(sandbox.program("sh", &["-c", "trap '' XFSZ && exec \"$0\" serve logs", BINARY]));
+    daemon.commit();
+    limit_files(&daemon, Some(4096));
+    daemon.send("unsaved");
+    wait_until("it is not ready", || daemon.get("/readyz").0 == 503);
+    daemon
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stop_just_after_the_disk_recovers_takes_in_the_senders_that_were_held_back() {
+    let sandbox = Sandbox::new();
+    let daemon = serve_on_a_failing_disk(&sandbox);
+    (0..100).for_each(|_| daemon.send("waiting\n"));
+    // The next try is then most of a second away.
+    let failures = || daemon.metric("wordtide_checkpoint_failures_total");
+    let before = failures();
+    wait_until("it has just tried again", || failures() > before);
+    limit_files(&daemon, None);
+    daemon.stop();
+    let exported = sandbox.run(&["export", "--state", "wordtide-data"]).ok();
+    assert_eq!(counts(&exported), counts("waiting\t100\nunsaved\t1"));
+}
+
+#[test]
+fn nothing_is_acknowledged_once_the_state_has_been_deleted() {
+    let sandbox = Sandbox::new();
+    let mut daemon = sandbox.serve(&[]);
+    std::fs::remove_dir_all(sandbox.path("wordtide-data")).unwrap();
+    daemon.send("doomed");
+    assert!(daemon.ask("COMMIT").contains("has been deleted"));
+    assert_eq!(daemon.get("/readyz").0, 503);
+    daemon.signal(rustix::process::Signal::TERM);
+    assert_eq!(daemon.exit_status().code(), Some(1));
+}
+
+#[test]
+fn a_stopped_daemon_s_export_has_its_unfinished_lines() {
+    let sandbox = Sandbox::new();
+    let export = || counts(&sandbox.run(&["export", "--state", "wordtide-data"]).ok());
+    sandbox.append("logs/app.log", "hello wor");
+    sandbox.serve(&["logs"]).commit();
+    assert_eq!(export(), counts("hello\t1\nwor\t1"));
+    sandbox.append("logs/app.log", "ld again");
+    let daemon = sandbox.serve(&["logs"]);
+    wait_until("the line has gone on", || daemon.count("world") == 1);
+    daemon.stop();
+    assert_eq!(export(), counts("hello\t1\nworld\t1\nagain\t1"));
+    sandbox.serve(&[]).stop();
+    assert_eq!(export(), counts("hello\t1\nworld\t1"));
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn a_disk_that_takes_no_writes_pauses_reading_and_nothing_is_lost() {
     let sandbox = Sandbox::new();
     sandbox.append("logs/app.log", "before\n");
-    let daemon = sandbox
-        .start(sandbox.program("sh", &["-c", "trap '' XFSZ && exec \"$0\" serve logs", BINARY]));
-    daemon.commit();
-    let limit_files_to = |current| {
-        prlimit(
-            Some(Pid::from_child(&daemon.child)),
-            Resource::Fsize,
-            Rlimit { current, maximum: None },
-        )
-        .unwrap()
-    };
-    limit_files_to(Some(4096));
-    daemon.send("unsaved");
-    wait_until("it is not ready", || daemon.get("/readyz").0 == 503);
+    let daemon = serve_on_a_failing_disk(&sandbox);
     sandbox.append("logs/app.log", "paused\n");
     daemon.send("paused");
     assert!(daemon.ask("COMMIT").starts_with("ERR cannot write the state"));
     assert_eq!(daemon.request("POST /api/v1/ingest", &[], b"refused").0, 503);
     assert_eq!(counts(&daemon.client(&["export"]).ok()), counts("before\t1\nunsaved\t1"));
 
-    limit_files_to(None);
+    limit_files(&daemon, None);
     wait_until("it is ready again", || daemon.get("/readyz").0 == 200);
     daemon.commit();
     drop(daemon);

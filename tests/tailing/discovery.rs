@@ -233,13 +233,16 @@ fn a_damaged_record_is_refused_or_harmless() {
             &state,
             vec![(key, record[..record.len() - 1].into())],
             None,
+            usize::MAX,
         );
         assert!(matches!(cut, Err(TailError::Record(_))));
         // The text at the front of a record is not worth the time.
         for at in (0..record.len()).filter(|&at| !(32..1000).contains(&at)) {
             let mut damaged = record.clone();
             damaged[at] ^= 0x81;
-            if let Ok(mut tailer) = Tailer::new(rig.sources(), &state, vec![(key, damaged)], None) {
+            if let Ok(mut tailer) =
+                Tailer::new(rig.sources(), &state, vec![(key, damaged)], None, usize::MAX)
+            {
                 tailer.scan(now);
                 tailer.step(now);
             }

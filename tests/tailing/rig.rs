@@ -12,6 +12,8 @@ use wordtide::token::Tokenizer;
 use crate::disk::Disk;
 use crate::sinks::{Counts, Journal, Sink, count_chunks, count_words};
 
+pub const MOST_HELD_BYTES: usize = 2 << 20;
+
 /// How much the daemon sees of what a test does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -120,7 +122,8 @@ impl<S: Sink> Rig<S> {
         if self.tailer.is_none() {
             let (state, now) = (self.path("state"), self.advance(1));
             let (records, last_commit) = self.sink.reopen(&state, now / 1000);
-            let mut tailer = Tailer::new(self.sources(), &state, records, last_commit).unwrap();
+            let mut tailer =
+                Tailer::new(self.sources(), &state, records, last_commit, MOST_HELD_BYTES).unwrap();
             tailer.scan(now);
             self.tailer = Some(tailer);
         }

@@ -5,7 +5,7 @@ use wordtide::text::Problem;
 use wordtide::token::Tokenizer;
 
 use crate::disk::numbered_lines;
-use crate::rig::{Rig, in_every_mode};
+use crate::rig::{MOST_HELD_BYTES, Rig, in_every_mode};
 use crate::rotation::{LOG, PATHS, begin};
 use crate::sinks::{Sink, count_chunks, count_words};
 
@@ -104,17 +104,28 @@ fn held_text_becomes_final_when_its_file_is_retired() {
 }
 
 #[test]
-fn long_unfinished_lines_are_held_only_up_to_a_limit() {
+fn past_a_limit_the_oldest_unfinished_lines_count_as_they_stand() {
     let mut rig = Rig::watching("logs");
     rig.rules = wordtide::text::TextRules::new(Tokenizer::Words);
-    let line = format!("{{\"message\": \"{}", "x".repeat(900_000));
-    (0..24).for_each(|number| rig.append(&format!("logs/{number}.json"), &line));
+    begin(&mut rig, "wo");
+    let line = format!("{{\"message\": \"{}\"}}", "x".repeat(10_000));
+    (0..600).for_each(|number| rig.append(&format!("logs/{number}.json"), &line));
     rig.catch_up();
     let held: usize = rig.sink.held.values().map(|chunk| chunk.frame.bytes.len()).sum();
-    assert!((1 << 20..=16 << 20).contains(&held), "{held}");
-    assert!(rig.sink.problems.contains(&Problem::LongLine));
+    assert!((MOST_HELD_BYTES / 2..=MOST_HELD_BYTES).contains(&held), "{held}");
     let delivered: u64 = rig.sink.all_chunks().map(|chunk| chunk.frame.stream_bytes).sum();
-    assert_eq!(delivered, 24 * line.len() as u64);
+    assert_eq!(delivered, 600 * line.len() as u64 + 2);
+
+    assert!(rig.commit());
+    rig.restart();
+    for (name, rest) in [(LOG, "rd\n"), ("logs/0.json", "\nnext\n"), ("logs/599.json", "more\n")] {
+        rig.append(name, rest);
+    }
+    rig.catch_up();
+    assert_eq!((rig.sink.counts()["word"], &rig.sink.problems[..]), (1, &[][..]));
+    rig.append("logs/1.json", "more\n");
+    rig.catch_up();
+    assert_eq!(rig.sink.problems, [Problem::SplitLine]);
 }
 
 #[test]

@@ -13,7 +13,12 @@ use crate::sinks::{Sink, count_words};
 
 fn spawn(rig: &Rig) -> (TailHandle, Receiver<Message>) {
     let (inlet, messages) = Inlet::channel(1);
-    (Tailer::new(rig.sources(), &rig.path("state"), vec![], None).unwrap().spawn(inlet), messages)
+    (
+        Tailer::new(rig.sources(), &rig.path("state"), vec![], None, usize::MAX)
+            .unwrap()
+            .spawn(inlet),
+        messages,
+    )
 }
 
 fn accept(rig: &mut Rig, message: Message) {
@@ -67,7 +72,7 @@ async fn a_catch_up_covers_new_files_and_unfinished_text() {
     let (tail, mut messages) = spawn(&rig);
     for round in 1..30 {
         rig.append(&format!("logs/{round}/a.log"), "word");
-        receive_during(&mut rig, &mut messages, tail.catch_up()).await;
+        receive_during(&mut rig, &mut messages, async { tail.catch_up().await.unwrap() }).await;
         assert_eq!(rig.sink.counts()["word"], round);
     }
 }
@@ -89,5 +94,5 @@ async fn a_stop_leaves_a_backlog_but_not_a_deleted_file() {
     };
     assert_eq!(read("app.log"), deleted.len());
     assert!(read("kept.log") < kept.len());
-    tail.catch_up().await;
+    assert!(tail.catch_up().await.is_err(), "the backlog has not been read");
 }

@@ -23,8 +23,8 @@ const IN_FLIGHT: Duration = Duration::from_millis(10);
 const MOST_WAITING: Duration = Duration::from_millis(250);
 /// More than the kernel buffers of both ends hold, so that catching up ends under a firehose.
 const MOST_BUFFERED: usize = 64 << 20;
-/// While all connections together hold too much, a line is read whole only up to this length.
-const SHORT_LINE: usize = 2 << 10;
+/// While all connections together hold too much, what may be a request line is held this far.
+const SHORT_REQUEST_LINE: usize = 8 << 10;
 /// A request line that no `Host` header follows within this time was a log line.
 const HEADER_TIME: Duration = Duration::from_secs(1);
 
@@ -39,8 +39,8 @@ pub struct Connection {
     id: StreamId,
     framer: Framer,
     last_read: Instant,
-    /// Whether answers add something for this connection, and whether that is what it holds now.
-    shown: bool,
+    /// The length of what answers add for this connection, and whether that is what it holds now.
+    shown: Option<usize>,
     shown_is_current: bool,
     /// Its share of all connections' held bytes.
     held_bytes: usize,
@@ -68,7 +68,7 @@ impl Connection {
             id,
             framer,
             last_read: Instant::now(),
-            shown: false,
+            shown: None,
             shown_is_current: true,
             held_bytes: 0,
         }
@@ -127,15 +127,15 @@ impl Connection {
     /// Takes what is ready to be counted. What turns out not to be text is dropped.
     fn cut(&mut self) -> Option<Frame> {
         let sockets = &self.feed.sockets;
-        let crowded = sockets.held_bytes.load(Relaxed) > sockets.most_held_bytes;
+        let crowded = sockets.held_bytes.load(Relaxed) > sockets.most.held_bytes;
         if self.opening != Opening::Text {
             self.opening = screen(self.framer.input());
         }
         match self.opening {
-            Opening::Text if crowded => return self.framer.cut_within(SHORT_LINE),
+            Opening::Text if crowded => return self.framer.cut_thriftily(),
             Opening::Text => return self.framer.cut(),
             Opening::RequestLine => _ = self.request_line_at.get_or_insert_with(Instant::now),
-            Opening::Unfinished if !crowded || self.framer.held_bytes() <= CHUNK_BYTES => {}
+            Opening::Unfinished if !crowded || self.framer.held_bytes() <= SHORT_REQUEST_LINE => {}
             Opening::Unfinished | Opening::Foreign => {
                 self.framer.input().clear();
                 self.refusal = Some(Refusal::Foreign);
@@ -185,7 +185,7 @@ impl Connection {
             Ok(0) => Read::End,
             Ok(bytes) => {
                 self.last_read = Instant::now();
-                self.shown_is_current = !self.shown && self.framer.held_bytes() == 0;
+                self.shown_is_current = self.shown.is_none() && self.framer.held_bytes() == 0;
                 Read::Bytes(bytes)
             }
             Err(error)
@@ -208,16 +208,21 @@ impl Connection {
         if std::mem::replace(&mut self.shown_is_current, true) {
             return Ok(());
         }
-        let room = self.feed.sockets.inlet.reserve().await?;
-        let held = self.framer.peek().map(|frame| self.chunk(frame));
-        self.shown = held.is_some();
+        let sockets = self.feed.sockets.clone();
+        let room = sockets.inlet.reserve().await?;
+        self.set_shown(None);
+        // What there is no memory to show is counted all the same, when its line ends.
+        let spare = sockets.most.shown_bytes.saturating_sub(sockets.shown_bytes.load(Relaxed));
+        let held = self.framer.peek().filter(|frame| frame.bytes.len() <= spare);
+        self.set_shown(held.as_ref().map(|frame| frame.bytes.len()));
+        let held = held.map(|frame| self.chunk(frame));
         room.deliver(Delivery { held: vec![(self.id, held)], ..Delivery::default() });
         Ok(())
     }
 
     /// Counts a frame for good, in place of what was shown.
     fn counted(&mut self, frame: Option<Frame>) -> Delivery {
-        let held = std::mem::take(&mut self.shown).then_some((self.id, None)).into_iter().collect();
+        let held = self.set_shown(None).map(|_| (self.id, None)).into_iter().collect();
         self.shown_is_current = self.framer.held_bytes() == 0;
         Delivery {
             chunks: frame.map(|frame| self.chunk(frame)).into_iter().collect(),
@@ -236,6 +241,14 @@ impl Connection {
             stamp: Stamp::Now,
             frame,
         }
+    }
+
+    /// Returns what it was.
+    fn set_shown(&mut self, shown: Option<usize>) -> Option<usize> {
+        let before = std::mem::replace(&mut self.shown, shown);
+        let change = shown.unwrap_or(0).wrapping_sub(before.unwrap_or(0));
+        self.feed.sockets.shown_bytes.fetch_add(change, Relaxed);
+        before
     }
 
     fn account_for(&mut self, held_bytes: usize) {

@@ -16,6 +16,8 @@ use super::{Feed, Probe, Refusal};
 const MOST_QUEUED: usize = 8192;
 /// The pause after a failed accept, which is usually for want of descriptors.
 pub const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+/// At the limit, one look at all connections serves up to this share of as many newcomers.
+const NEWCOMER_SHARE: usize = 8;
 
 struct Acceptor {
     listener: TcpListener,
@@ -35,7 +37,7 @@ pub async fn accept(listener: TcpListener, feed: Feed, mut probes: mpsc::Unbound
                 acceptor.connections.retain(|connection| connection.send(probe.clone()).is_ok());
             }
             accepted = acceptor.listener.accept() => match accepted {
-                Ok((stream, peer)) => acceptor.admit(stream, peer).await,
+                Ok(newcomer) => acceptor.receive(newcomer).await,
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             },
         }
@@ -43,34 +45,54 @@ pub async fn accept(listener: TcpListener, feed: Feed, mut probes: mpsc::Unbound
 }
 
 impl Acceptor {
-    /// Asks the kernel itself, as the runtime may not have heard of the latest connections yet.
     async fn empty_queue(&mut self) {
         for _ in 0..MOST_QUEUED {
-            let accepted = SockRef::from(&self.listener).accept().and_then(|(socket, peer)| {
-                socket.set_nonblocking(true)?;
-                let peer = peer.as_socket().ok_or(io::ErrorKind::InvalidInput)?;
-                Ok((TcpStream::from_std(socket.into())?, peer))
-            });
-            match accepted {
-                Ok((stream, peer)) => self.admit(stream, peer).await,
+            match self.accept_now() {
+                Ok(newcomer) => self.receive(newcomer).await,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
                 Err(_) => {}
             }
         }
     }
 
-    async fn admit(&mut self, stream: TcpStream, peer: SocketAddr) {
+    /// Asks the kernel itself, as the runtime may not have heard of the latest connections yet.
+    fn accept_now(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        let (socket, peer) = SockRef::from(&self.listener).accept()?;
+        socket.set_nonblocking(true)?;
+        let peer = peer.as_socket().ok_or(io::ErrorKind::InvalidInput)?;
+        Ok((TcpStream::from_std(socket.into())?, peer))
+    }
+
+    /// At the limit, many connections may be closed already, and only wait for their turn to be
+    /// read. So nobody is refused until all have been read since it came.
+    async fn receive(&mut self, first: (TcpStream, SocketAddr)) {
         let sockets = self.feed.sockets.clone();
-        if !sockets.admission.allows(peer.ip()) {
-            return self.refuse(&stream, Refusal::Stranger(peer.ip().to_canonical())).await;
+        let more = if self.is_full() { sockets.most.connections / NEWCOMER_SHARE } else { 0 };
+        let queued = std::iter::from_fn(|| self.accept_now().ok()).take(more);
+        let newcomers: Vec<_> = std::iter::once(first).chain(queued).collect();
+        let mut all_open = false;
+        for (stream, peer) in newcomers {
+            if !sockets.admission.allows(peer.ip()) {
+                self.refuse(&stream, Refusal::Stranger(peer.ip().to_canonical())).await;
+                continue;
+            }
+            if self.is_full() && !all_open {
+                self.let_connections_catch_up().await;
+            }
+            all_open = self.is_full();
+            match all_open {
+                true => self.refuse(&stream, Refusal::Crowded(sockets.most.connections)).await,
+                false => self.admit(stream).await,
+            }
         }
-        if sockets.connections() >= sockets.most_connections {
-            // Many of them may be closed already, and only waiting for their turn to be read.
-            self.let_connections_catch_up().await;
-        }
-        if sockets.connections() >= sockets.most_connections {
-            return self.refuse(&stream, Refusal::Crowded(sockets.most_connections)).await;
-        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.feed.sockets.connections() >= self.feed.sockets.most.connections
+    }
+
+    async fn admit(&mut self, stream: TcpStream) {
+        let sockets = self.feed.sockets.clone();
         let wire = match Wire::accepting(sockets.admission.tls.clone()) {
             Ok(wire) => wire,
             Err(error) => return self.refuse(&stream, Refusal::Tls(error.to_string())).await,

@@ -53,14 +53,24 @@ enum Refusal {
     Tls(String),
 }
 
+/// What all connections together may take.
+#[derive(Clone, Copy, Debug)]
+pub struct Capacity {
+    pub connections: usize,
+    /// Of unfinished lines.
+    pub held_bytes: usize,
+    /// Of those that answers show.
+    pub shown_bytes: usize,
+}
+
 /// What all connections share.
 pub struct Sockets {
     inlet: Inlet,
     admission: Admission,
-    most_connections: usize,
-    most_held_bytes: usize,
+    most: Capacity,
     connections: AtomicUsize,
     held_bytes: AtomicUsize,
+    shown_bytes: AtomicUsize,
     streams: AtomicU64,
     /// A way to each listener and dialler.
     roots: Mutex<Vec<mpsc::UnboundedSender<Probe>>>,
@@ -92,19 +102,14 @@ impl Feed {
 }
 
 impl Sockets {
-    pub fn new(
-        inlet: Inlet,
-        most_connections: usize,
-        most_held_bytes: usize,
-        admission: Admission,
-    ) -> Arc<Self> {
+    pub fn new(inlet: Inlet, most: Capacity, admission: Admission) -> Arc<Self> {
         Arc::new(Self {
             inlet,
             admission,
-            most_connections,
-            most_held_bytes,
+            most,
             connections: 0.into(),
             held_bytes: 0.into(),
+            shown_bytes: 0.into(),
             streams: 0.into(),
             roots: Mutex::default(),
             stopping: CancellationToken::new(),
@@ -133,11 +138,13 @@ impl Sockets {
     }
 
     /// Waits until all that has been received is delivered, from connections not yet accepted too.
-    pub async fn catch_up(&self) {
+    pub async fn catch_up(&self) -> Result<(), Closed> {
         let (probe, mut dropped) = mpsc::channel(1);
         self.roots.lock().iter().for_each(|root| drop(root.send(probe.clone())));
         drop(probe);
         dropped.recv().await;
+        // Readers that are stopping drop a probe unheeded.
+        if self.stopping.is_cancelled() { Err(Closed) } else { Ok(()) }
     }
 
     /// Delivers all that has been received, and closes every socket.

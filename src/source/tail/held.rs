@@ -1,18 +1,21 @@
 //! Hands text to a generation's framer, and looks after what the framer holds back.
 
+use std::cmp::Reverse;
 use std::os::unix::fs::MetadataExt;
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
+use super::tracked::Stream;
 use super::{Millis, Tailer};
 use crate::source::{Chunk, Origin, Stamp, StreamId};
 use crate::text::{Frame, Framer, FramerState, Problem};
 
 /// How long text stays unfinished before answers show it.
 const SHOW_DELAY: Millis = 200;
-/// While all files together hold more than this, a long unfinished line is not waited for.
-const MOST_HELD_BYTES: usize = 16 << 20;
+/// While all files together hold too much, one with more than this reads on to its line's end.
 const LONG_HELD_BYTES: usize = 16 << 10;
+/// Held text up to this length is about a word, and giving it up frees next to nothing.
+const SHORT_HELD_BYTES: usize = 64;
 /// How many bytes are offered singly to finish held text. After that, lines are.
 const SINGLE_BYTES: usize = 64;
 
@@ -60,6 +63,7 @@ impl Tailer {
         stamp: Stamp,
         more: bool,
     ) {
+        self.report_if_continued(key, &framer.input()[from..]);
         let pinned =
             if stamp == Stamp::Now { Stamp::At(self.wall.div_euclid(1000)) } else { stamp };
         let stream = &self.streams[&key];
@@ -105,14 +109,46 @@ impl Tailer {
     }
 
     pub(super) fn holds_too_much(&self, key: u64) -> bool {
-        self.held_bytes > MOST_HELD_BYTES && self.streams[&key].held_bytes > LONG_HELD_BYTES
+        self.held_bytes > self.most_held_bytes && self.streams[&key].held_bytes > LONG_HELD_BYTES
     }
 
-    /// For a file that has been read to its end.
-    pub(super) fn limit_held(&mut self, key: u64) {
-        if self.holds_too_much(key) {
-            self.report_on(key, Problem::LongLine);
-            self.finish(key);
+    /// Where files that are read to their ends hold too much, counts those lines for good that have
+    /// been unfinished the longest. They are the likeliest to be whole, and only lack a line feed.
+    pub(super) fn limit_held(&mut self) {
+        if self.held_bytes <= self.most_held_bytes {
+            return;
+        }
+        let is_read = |stream: &Stream| match stream.file {
+            Some(inode) => !self.files[&inode].queued,
+            None => !stream.is_missing() || stream.dormant,
+        };
+        let resting = self.streams.iter().filter(|(_, it)| it.held_bytes > 0 && is_read(it));
+        let mut resting: Vec<_> = resting
+            .map(|(&key, it)| {
+                (it.held_bytes > SHORT_HELD_BYTES, Reverse(it.record.place.modified), key)
+            })
+            .collect();
+        let mut bytes: usize = resting.iter().map(|(.., key)| self.streams[key].held_bytes).sum();
+        if bytes > self.most_held_bytes {
+            resting.sort_unstable();
+            while let Some((.., key)) = resting.pop()
+                && bytes > self.most_held_bytes / 4 * 3
+                && bytes > self.streams[&key].held_bytes
+            {
+                bytes -= self.streams[&key].held_bytes;
+                self.finish(key);
+            }
+        }
+    }
+
+    /// For `new` bytes of a generation whose last line may have been counted for good.
+    fn report_if_continued(&mut self, key: u64, new: &[u8]) {
+        let record = &self.streams[&key].record;
+        let finished = record.framer == FramerState::default()
+            && record.read.end - record.read.start > new.len() as u64;
+        let first = new.iter().find(|&&byte| byte != 0);
+        if finished && first.is_some_and(|byte| !b"\r\n".contains(byte)) {
+            self.report_on(key, Problem::SplitLine);
         }
     }
 
@@ -130,6 +166,9 @@ impl Tailer {
 
     /// Shows the unfinished text that is due by `time`, however recently its file was read.
     pub(super) fn show_up_to(&mut self, time: Millis) {
+        if self.showings.front().is_some_and(|&(due, _)| due <= time) {
+            self.limit_held();
+        }
         while let Some((due, key)) = self.showings.pop_front_if(|&mut (due, _)| due <= time) {
             if self.streams.get(&key).is_some_and(|stream| stream.show_at == Some(due)) {
                 self.stream(key).show_at = None;

@@ -111,6 +111,7 @@ pub struct Tailer {
     /// When unfinished text is to be shown, earliest first.
     showings: VecDeque<(Millis, u64)>,
     held_bytes: usize,
+    most_held_bytes: usize,
 
     outbox: Delivery,
     /// Generations whose record is to be written, or deleted.
@@ -126,11 +127,13 @@ pub struct Tailer {
 
 impl Tailer {
     /// Resumes from the `records` of earlier deliveries. `last_commit` is in Unix seconds.
+    /// `most_held_bytes` is for the unfinished lines of all files together.
     pub fn new(
         sources: Vec<Watched>,
         state_folder: &Path,
         records: Vec<(u64, Vec<u8>)>,
         last_commit: Option<i64>,
+        most_held_bytes: usize,
     ) -> Result<Self, TailError> {
         let (mut earlier_watches, mut generations) = (vec![], vec![]);
         for (key, bytes) in records {
@@ -159,6 +162,7 @@ impl Tailer {
             catch_up: None,
             showings: VecDeque::new(),
             held_bytes: 0,
+            most_held_bytes,
             outbox: Delivery::default(),
             dirty: BTreeSet::new(),
             file_counts: BTreeMap::new(),

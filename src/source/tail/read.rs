@@ -163,7 +163,7 @@ impl Tailer {
                 return bytes;
             }
             Ok(Outcome::Done(bytes)) => {
-                self.limit_held(key);
+                self.limit_held();
                 return bytes;
             }
             Ok(Outcome::Parked) => self.turns.parked.push_back(inode),

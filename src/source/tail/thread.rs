@@ -88,8 +88,8 @@ impl TailHandle {
         _ = self.phase.clone().wait_for(|&phase| phase == Phase::Running).await;
     }
 
-    /// Resolves once all that is in the watched files now is in the inlet, or the tailer has stopped.
-    pub async fn catch_up(&self) {
+    /// Resolves once all that is in the watched files now is in the inlet.
+    pub async fn catch_up(&self) -> Result<(), Closed> {
         let (done, finished) = oneshot::channel();
         self.shared.request(|requests| {
             if !requests.stop {
@@ -97,7 +97,7 @@ impl TailHandle {
                 requests.catch_ups.push(done);
             }
         });
-        _ = finished.await;
+        finished.await.map_err(|_| Closed)
     }
 
     /// Reads what a restart could not, and resolves once the thread has let go of the inlet.
@@ -163,7 +163,8 @@ impl Runner {
         while let Some(delivery) = self.tailer.drain_deleted() {
             self.inlet.deliver_blocking(delivery)?;
         }
-        Ok(())
+        self.tailer.show_up_to(Millis::MAX);
+        self.tailer.take_delivery().map_or(Ok(()), |shown| self.inlet.deliver_blocking(shown))
     }
 
     /// Returns false once it is time to stop.

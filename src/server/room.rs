@@ -1,0 +1,135 @@
+//! Memory that clients share. When it is short, those that have stalled give theirs up.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+/// A client that has moved no byte for this long has stalled.
+const STALL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+#[error("too much is on its way to and from other clients; try again")]
+pub struct NoRoom;
+
+#[derive(Debug)]
+pub struct Room {
+    most_bytes: usize,
+    tenants: Mutex<Tenants>,
+}
+
+#[derive(Debug, Default)]
+struct Tenants {
+    by_id: HashMap<u64, Tenant>,
+    next_id: u64,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+struct Tenant {
+    bytes: usize,
+    /// Since when the daemon has been waiting for the client, if it is.
+    silent_since: Option<Instant>,
+    evicted: CancellationToken,
+}
+
+/// One client's share of a [`Room`], given back when it is dropped.
+#[derive(Debug)]
+pub struct Claim {
+    room: Arc<Room>,
+    id: u64,
+    evicted: CancellationToken,
+}
+
+impl Room {
+    pub fn new(most_bytes: usize) -> Arc<Self> {
+        Arc::new(Self { most_bytes, tenants: Mutex::default() })
+    }
+
+    /// A share of no bytes yet.
+    pub fn enter(self: &Arc<Self>) -> Claim {
+        let (mut tenants, evicted) = (self.tenants.lock(), CancellationToken::new());
+        tenants.next_id += 1;
+        let id = tenants.next_id;
+        tenants.by_id.insert(id, Tenant { bytes: 0, silent_since: None, evicted: evicted.clone() });
+        Claim { room: self.clone(), id, evicted }
+    }
+}
+
+impl Tenants {
+    fn remove(&mut self, id: u64) {
+        if let Some(tenant) = self.by_id.remove(&id) {
+            self.bytes -= tenant.bytes;
+            tenant.evicted.cancel();
+        }
+    }
+
+    fn longest_stalled(&self) -> Option<u64> {
+        let holding = self.by_id.iter().filter(|(_, tenant)| tenant.bytes > 0);
+        let (since, id) = holding.filter_map(|(&id, it)| Some((it.silent_since?, id))).min()?;
+        (since.elapsed() >= STALL).then_some(id)
+    }
+}
+
+impl Claim {
+    /// Takes more bytes. What is larger than the whole room gets it if nobody else has any.
+    pub fn grow(&self, bytes: usize) -> Result<(), NoRoom> {
+        let tenants = &mut *self.room.tenants.lock();
+        while tenants.bytes > 0 && tenants.bytes + bytes > self.room.most_bytes {
+            tenants.remove(tenants.longest_stalled().ok_or(NoRoom)?);
+        }
+        tenants.by_id.get_mut(&self.id).ok_or(NoRoom)?.bytes += bytes;
+        tenants.bytes += bytes;
+        Ok(())
+    }
+
+    /// Waits for something that is up to the client, unless its share goes to another meanwhile.
+    pub async fn wait_for<T>(&self, client: impl Future<Output = T>) -> Result<T, NoRoom> {
+        self.set_silent_since(Some(Instant::now()));
+        let done = self.evicted.run_until_cancelled(client).await;
+        self.set_silent_since(None);
+        done.ok_or(NoRoom)
+    }
+
+    fn set_silent_since(&self, since: Option<Instant>) {
+        if let Some(tenant) = self.room.tenants.lock().by_id.get_mut(&self.id) {
+            tenant.silent_since = since;
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.room.tenants.lock().remove(self.id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_stalled_client_gives_way() {
+        let room = Room::new(10);
+        let [stalled, served, newcomer] = [(); 3].map(|()| room.enter());
+        stalled.grow(4).unwrap();
+        served.grow(4).unwrap();
+        let arrival = async {
+            assert!(newcomer.grow(5).is_err());
+            tokio::time::advance(STALL).await;
+            newcomer.grow(5).unwrap();
+            assert!(newcomer.grow(2).is_err());
+        };
+        let (waited, ()) = tokio::join!(stalled.wait_for(pending::<()>()), arrival);
+        assert!(waited.is_err() && stalled.grow(1).is_err());
+        served.grow(1).unwrap();
+
+        drop((served, newcomer));
+        room.enter().grow(100).unwrap();
+    }
+}
