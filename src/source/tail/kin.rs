@@ -1,6 +1,6 @@
 //! Finds, by name alone, the generations that a file could continue.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -8,8 +8,10 @@ use super::record::Identity;
 use super::rotation::{bases, unpacked_name};
 use super::tracked::{Stream, Tracked};
 
-/// A name that more generations than this have had says nothing about a file in another folder.
+/// A name that is used in more folders than this says nothing about a file in any but the next.
 const MOST_NAMESAKES: usize = 64;
+/// Of the generations that have had such a name in one other folder, the latest this many count.
+const MOST_DISTANT: usize = 16;
 /// Of the generations that have had one name, a file is compared with this many, the latest.
 const MOST_RELATIVES: usize = 400;
 
@@ -38,7 +40,8 @@ pub(super) struct Relative {
 pub(super) struct Index {
     /// Generations by their present names and, if they need a file, by their earlier ones too.
     by_path: HashMap<PathBuf, Vec<u64>>,
-    by_name: HashMap<OsString, Vec<u64>>,
+    /// The keys of `by_path`, by their last part.
+    by_name: HashMap<OsString, Vec<PathBuf>>,
     /// The others by their earlier names: one may be being compressed under a name not yet seen.
     moved_from: HashMap<PathBuf, Vec<u64>>,
     /// Generations without a file, by the one that they last had.
@@ -61,8 +64,11 @@ impl Index {
         for path in
             place.names().chain(unpacked.as_deref()).chain(earlier.clone().filter(|_| vacant))
         {
-            push(self.by_path.entry(path.into()).or_default());
-            push(self.by_name.entry(path.file_name().unwrap_or_default().into()).or_default());
+            push(self.by_path.entry(path.into()).or_insert_with(|| {
+                let name = path.file_name().unwrap_or_default();
+                self.by_name.entry(name.into()).or_default().push(path.into());
+                Vec::new()
+            }));
         }
         for path in earlier.filter(|_| !vacant && !stream.is_archive()) {
             push(self.moved_from.entry(path.into()).or_default());
@@ -81,16 +87,23 @@ impl Index {
         keys.copied().collect()
     }
 
-    pub fn relatives(&self, file: &Tracked, streams: &BTreeMap<u64, Stream>) -> Vec<Relative> {
+    /// The generations that have had this name, here or in another folder.
+    pub fn namesakes(&self, path: &Path) -> Vec<u64> {
+        let here = self.at(path).iter().chain(latest(&self.moved_from, path));
+        here.copied().chain(self.distant(path)).collect()
+    }
+
+    pub fn relatives(
+        &self,
+        file: &Tracked,
+        streams: &BTreeMap<u64, Stream>,
+        exists: impl Fn(&Path) -> bool,
+    ) -> Vec<Relative> {
+        let own_stem = unpacked_name(&file.path);
         let bases: Vec<_> = file.names().flat_map(bases).map(|base| base.path).collect();
         let mut keys: Vec<_> = bases.iter().flat_map(|base| self.at(base)).copied().collect();
-        if unpacked_name(&file.path).is_some() {
+        if own_stem.is_some() {
             keys.extend(bases.iter().flat_map(|base| latest(&self.moved_from, base)));
-        }
-        let near = !keys.is_empty();
-        if !near {
-            let namesakes = bases.iter().filter_map(|base| self.by_name.get(base.file_name()?));
-            keys.extend(namesakes.filter(|keys| keys.len() <= MOST_NAMESAKES).flatten());
         }
         // Only a rotated name is taken for an unpacked archive: a log's own name is used again.
         if !bases.is_empty() {
@@ -99,12 +112,19 @@ impl Index {
             };
             keys.extend(self.at(&file.path).iter().filter(is_unpacked));
         }
+        keys.extend(file.copy_of.filter(|key| streams.contains_key(key)));
         keys.sort_unstable();
         keys.dedup();
+        let near = keys.len();
+        if !bases.iter().any(|base| Some(base) != own_stem.as_ref() && exists(base)) {
+            let distant: BTreeSet<_> = bases.iter().flat_map(|base| self.distant(base)).collect();
+            let distant: Vec<_> =
+                distant.into_iter().filter(|key| keys.binary_search(key).is_err()).collect();
+            keys.extend(distant);
+        }
 
-        let own_stem = unpacked_name(&file.path);
         let is_base = |name: &OsStr| bases.iter().any(|base| base.file_name() == Some(name));
-        let relative = |key| {
+        let relative = |(index, key)| {
             let place = &streams[&key].record.place;
             let kinship = if own_stem.as_deref() == Some(&place.path) {
                 Kinship::Packed
@@ -117,11 +137,23 @@ impl Index {
             } else {
                 Kinship::Earlier
             };
-            Relative { key, kinship, near: near || kinship == Kinship::Unpacked }
+            Relative { key, kinship, near: index < near }
         };
-        let mut relatives: Vec<_> = keys.into_iter().map(relative).collect();
-        relatives.sort_by_key(|relative| relative.kinship);
+        let mut relatives: Vec<_> = keys.into_iter().enumerate().map(relative).collect();
+        relatives.sort_by_key(|relative| (!relative.near, relative.kinship));
         relatives
+    }
+
+    /// The generations that have had this name in another folder.
+    fn distant(&self, path: &Path) -> impl Iterator<Item = u64> {
+        let name = path.file_name().unwrap_or_default();
+        let paths = match self.by_name.get(name) {
+            Some(paths) if paths.len() <= MOST_NAMESAKES => paths.clone(),
+            Some(_) => Vec::from_iter(path.ancestors().nth(2).map(|above| above.join(name))),
+            None => vec![],
+        };
+        let others = paths.into_iter().filter(move |other| other != path);
+        others.flat_map(|other| self.at(&other).iter().rev().take(MOST_DISTANT).copied())
     }
 
     fn at(&self, path: &Path) -> &[u64] {

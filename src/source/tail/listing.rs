@@ -123,6 +123,7 @@ impl Tailer {
         (file.version, file.changed_at, file.cut_short) = (version, self.clock, false);
         match file.state {
             State::Carrying(_) => return Some(inode),
+            State::Empty => (file.state, file.unknown_since) = (State::New, self.clock),
             _ => file.state = State::New,
         }
         None
@@ -141,9 +142,11 @@ impl Tailer {
             watch: sighting.watch,
             was_matched: sighting.role == Role::Matched,
             state: State::New,
+            copy_of: None,
             found_at_start: stamp.filter(|_| version.size > 0).map(|stamp| (version.size, stamp)),
             pass: self.pass,
             changed_at: self.clock,
+            unknown_since: self.clock,
             sample: None,
             queued: false,
             displaced: false,

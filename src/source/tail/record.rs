@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Millis;
 use super::fingerprint::Fingerprint;
+use super::rotation::bases;
 use crate::source::{SourceId, Stamp};
 use crate::text::FramerState;
 
@@ -130,14 +131,24 @@ pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 impl Generation {
-    /// Of many names, the first ones (the log's own) and the latest are kept.
-    pub fn remember_name(&mut self, name: &Path) {
-        if !self.names.iter().any(|known| known.0 == name) {
+    /// Says whether the name is new. Of many, the first ones (the log's own) and the latest are kept.
+    pub fn remember_name(&mut self, name: &Path) -> bool {
+        let new = !self.names.iter().any(|known| known.0 == name);
+        if new {
             if self.names.len() >= MOST_NAMES {
                 self.names.remove(MOST_NAMES / 2);
             }
             self.names.push(Name(name.into()));
         }
+        new
+    }
+
+    /// Those of its names that `path` is a rotation of, as they would be in the folder of `path`.
+    /// If that is another folder, such as logrotate's `olddir`, its next names derive from these.
+    pub fn logs_beside(&self, path: &Path) -> Vec<PathBuf> {
+        let is_own =
+            |log: &PathBuf| self.names.iter().any(|name| name.file_name() == log.file_name());
+        bases(path).into_iter().map(|base| base.path).filter(is_own).collect()
     }
 
     /// Gives `stamp` to the unread text before `offset` that has none yet.

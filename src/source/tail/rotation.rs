@@ -43,6 +43,15 @@ pub(super) fn bases(path: &Path) -> Vec<Base> {
             });
         }
     }
+    // A whole name, a number, and then anything, as in `app.log.1.txt` or `app.log-01-Dec`.
+    let extension = name.iter().position(|&byte| byte == b'.').unwrap_or(name.len());
+    let numbered = |&at: &usize| is_separator(name[at]) && name[at + 1].is_ascii_digit();
+    if let Some(end) = (extension + 2..name.len().saturating_sub(1)).find(numbered) {
+        let path = path.with_file_name(OsStr::from_bytes(&name[..end]));
+        if !bases.iter().any(|base| base.path == path) {
+            bases.push(Base { path, surely: false });
+        }
+    }
     bases.extend(unpacked.map(|path| Base { path, surely: true }));
     bases
 }
@@ -99,6 +108,8 @@ mod tests {
     fn tells_other_logs_from_rotations() {
         assert_eq!(relation("app-2.log", "app.log"), Some(false));
         assert_eq!(relation("app2.log", "app.log"), Some(false));
+        assert_eq!(relation("app.log.1.txt", "app.log"), Some(false));
+        assert_eq!(relation("app.log.01-Dec-2026.gz", "app.log"), Some(false));
         assert_eq!(relation("f10.log", "f1.log"), None);
         assert_eq!(relation("app.log.bak", "app.log"), None);
         assert_eq!(relation("app.log", "app.log"), None);

@@ -133,7 +133,7 @@ impl Tailer {
         };
         // Deleted before it was identified, it still passes its name on to what continues it.
         if file.role == Role::Leaving {
-            file.names().for_each(|name| record.remember_name(name));
+            file.names().for_each(|name| _ = record.remember_name(name));
         }
         // Found as `app.log.1`, it has been `app.log`, and its archive will be `app.log.2.gz`.
         let numbered = file
@@ -169,7 +169,7 @@ impl Tailer {
         let file = self.file(inode);
         let (version, identity, at_start) =
             (file.version, file.identity, file.found_at_start.take());
-        (file.state, file.sample) = (State::Carrying(key), None);
+        (file.state, file.sample, file.copy_of) = (State::Carrying(key), None, None);
         let stream = self.stream(key);
         (stream.file, stream.watch, stream.dormant) = (Some(inode), Some(watch), false);
         (stream.missing_since, stream.overwritten) = (None, false);
@@ -213,20 +213,17 @@ impl Tailer {
         if file.role == Role::Leaving && file.path.file_name().is_some_and(is_temporary) {
             return;
         }
+        let nameable = matches!(file.role, Role::Matched | Role::Sibling { .. });
         let renamed = !record.place.names().eq(file.names());
         if renamed {
-            record.rotated |= *record.place.path != file.path
-                && bases(&file.path)
-                    .iter()
-                    .any(|base| record.names.iter().any(|name| name.0 == base.path));
+            let logs = record.logs_beside(&file.path);
+            record.rotated |= *record.place.path != file.path && !logs.is_empty();
+            logs.iter().filter(|_| nameable).for_each(|log| _ = record.remember_name(log));
             (record.place.path, record.place.link) =
                 (Name(file.path.clone()), file.link.clone().map(Name));
         }
-        let unnamed = !record.names.iter().any(|name| name.0 == file.path);
-        let nameable = matches!(file.role, Role::Matched | Role::Sibling { .. });
-        if nameable {
-            file.names().for_each(|name| record.remember_name(name));
-        }
+        let newly_named =
+            nameable && file.names().filter(|name| record.remember_name(name)).count() > 0;
         let unmuted = record.muted && file.role == Role::Matched;
         if unmuted {
             record.read = Fingerprint::beginning(record.read.start, record.read.head.clone());
@@ -236,7 +233,7 @@ impl Tailer {
             record.place.form = if plain { Form::Plain } else { Form::UnreadArchive };
             record.muted = false;
         }
-        if renamed || unmuted || nameable && unnamed {
+        if renamed || unmuted || newly_named {
             self.dirty.insert(key);
         }
     }
@@ -244,8 +241,8 @@ impl Tailer {
     /// Parts a file from its generation, if it has one. Both are then looked at afresh.
     pub(super) fn release(&mut self, inode: Inode) {
         self.turns.forget(inode);
-        let file = self.file(inode);
-        (file.sample, file.found_at_start) = (None, None);
+        let (now, file) = (self.clock, self.file(inode));
+        (file.sample, file.found_at_start, file.unknown_since) = (None, None, now);
         if let State::Carrying(key) = std::mem::replace(&mut file.state, State::New) {
             let since = (self.pass, self.clock);
             let stream = self.stream(key);

@@ -77,11 +77,15 @@ pub(super) struct Tracked {
     /// A PATH has matched it at some time.
     pub was_matched: bool,
     pub state: State,
+    /// The generation that it last waited as a copy of, whatever it has been renamed to since.
+    pub copy_of: Option<u64>,
     /// The size that the first scan found, and the stamp of that much.
     pub found_at_start: Option<(u64, Stamp)>,
     /// The last scan that saw it.
     pub pass: u64,
     pub changed_at: Millis,
+    /// Since when it has held text that is not identified.
+    pub unknown_since: Millis,
     pub sample: Option<Box<Sample>>,
     pub queued: bool,
     /// It could not be opened where the last scan saw it.

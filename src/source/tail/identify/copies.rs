@@ -7,7 +7,7 @@ use crate::source::Stamp;
 use crate::source::paths::Inode;
 use crate::source::tail::fingerprint::Fingerprint;
 use crate::source::tail::kin::{Kinship, Relative};
-use crate::source::tail::rotation::unpacked_name;
+use crate::source::tail::rotation::{bases, unpacked_name};
 use crate::source::tail::sample::{Delay, Fit};
 use crate::source::tail::tracked::{Role, State, Version};
 use crate::source::tail::{Millis, Tailer};
@@ -24,8 +24,12 @@ impl Tailer {
     }
 
     pub(super) fn wait_as_copy(&mut self, inode: Inode, relatives: &[Relative]) -> Answer {
+        let logs = bases(&self.files[&inode].path);
+        let mut logs = logs.iter().filter_map(|log| self.files.get(self.named.get(&log.path)?));
+        if logs.any(|log| log.state == State::Undecided) {
+            return Err(Delay::Doubt(STEADY));
+        }
         match self.state_of_original(inode) {
-            Some(State::Undecided) => return Err(Delay::Doubt(STEADY)),
             // Beside its original, an archive need not be decompressed.
             Some(State::Carrying(key) | State::Waiting(key))
                 if self.sampled(inode).print.agrees(&self.streams[&key].record.read) =>

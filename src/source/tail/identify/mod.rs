@@ -4,13 +4,14 @@
 //! position of the log that it was made from before the log's new text can take it.
 
 mod copies;
+mod replacements;
 mod successors;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::fingerprint::Fingerprint;
-use super::kin::Index;
+use super::kin::{Index, Relative};
 use super::listing::FILE_CLOCK_LAG;
 use super::record::Form;
 use super::rotation::{bases, unpacked_name};
@@ -63,13 +64,15 @@ impl Tailer {
         self.ask(&mut candidates, &mut round, |tailer, inode, _| tailer.lacks_text(inode, fresh));
         self.ask(&mut candidates, &mut round, Self::resume_same_archive);
         // A deleted file gets its generation before its archive or its replacement asks for it.
-        let (mut leaving, mut staying): (Vec<_>, Vec<_>) =
+        let (leaving, staying) =
             candidates.into_iter().partition(|inode| self.files[inode].role == Role::Leaving);
-        self.ask_successors(&mut leaving, &mut round);
-        self.ask(&mut leaving, &mut round, Self::settle_leaving);
-        self.ask_successors(&mut staying, &mut round);
-        self.ask(&mut staying, &mut round, Self::replace_same_path);
-        self.ask(&mut staying, &mut round, Self::settle);
+        for mut candidates in [leaving, staying] {
+            self.ask_successors(&mut candidates, &mut round);
+            self.ask(&mut candidates, &mut round, Self::resume_restored);
+            self.ask(&mut candidates, &mut round, Self::replace_same_path);
+            self.ask(&mut candidates, &mut round, Self::await_restoring);
+            self.ask(&mut candidates, &mut round, Self::settle);
+        }
     }
 
     /// Copies are made in the order of their generations, so the oldest chooses first. The newest
@@ -88,6 +91,12 @@ impl Tailer {
         let path = &self.files[&inode].path;
         let name_length = path.file_name().map_or(0, |name| name.len());
         (self.sampled(inode).compression.is_some(), name_length, path.clone())
+    }
+
+    fn relatives(&self, inode: Inode, round: &Round) -> Vec<Relative> {
+        round
+            .index
+            .relatives(&self.files[&inode], &self.streams, |log| self.named.contains_key(log))
     }
 
     fn ask(
@@ -153,7 +162,7 @@ impl Tailer {
         let file = &self.files[&inode];
         let mut keys = round.index.predecessors(file, &self.streams);
         keys.extend(round.index.by_identity.get(&file.identity).into_iter().flatten());
-        keys.extend(round.index.relatives(file, &self.streams).iter().map(|relative| relative.key));
+        keys.extend(self.relatives(inode, round).iter().map(|relative| relative.key));
         let unreadable = file.state == State::Unreadable;
         for key in keys {
             let stream = self.stream(key);
@@ -200,14 +209,6 @@ impl Tailer {
         if age < patience { Err(Delay::Doubt(patience - age)) } else { Ok(()) }
     }
 
-    fn settle_leaving(&mut self, inode: Inode, round: &mut Round) -> Answer {
-        if self.files[&inode].path.file_name().is_some_and(is_temporary) {
-            self.skip(inode);
-            return Ok(true);
-        }
-        self.settle(inode, round)
-    }
-
     fn skip(&mut self, inode: Inode) {
         let file = self.file(inode);
         (file.state, file.sample) = (State::Skipped, None);
@@ -216,7 +217,12 @@ impl Tailer {
 
     /// The last question, which every file that is left gets an answer to.
     fn settle(&mut self, inode: Inode, round: &mut Round) -> Answer {
-        let relatives = round.index.relatives(&self.files[&inode], &self.streams);
+        let file = &self.files[&inode];
+        if file.role == Role::Leaving && file.path.file_name().is_some_and(is_temporary) {
+            self.skip(inode);
+            return Ok(true);
+        }
+        let relatives = self.relatives(inode, round);
         if self.wait_as_copy(inode, &relatives)?
             || self.succeed(inode, &relatives, round)?
             || self.wait_as_partial_successor(inode, &relatives, round)?
@@ -251,8 +257,7 @@ impl Tailer {
                 && place.form == Form::Plain
                 && size.saturating_sub(hole) >= (place.size / 2).max(1);
         }
-        let form = self.form_of(inode);
-        if muted && form == Form::Plain {
+        if muted && self.form_of(inode) == Form::Plain {
             let file = self.open(inode)?;
             self.sample_whole(inode, &file)?;
         }
@@ -262,11 +267,21 @@ impl Tailer {
         } else {
             Fingerprint::beginning(print.start, print.head.clone())
         };
-        let key = self.next_key;
-        tracing::debug!(generation = key, muted, "{}: new text", self.files[&inode].path.display());
-        self.start_generation(inode, read, form, muted);
-        round.index.add(key, &self.streams[&key]);
+        self.start_generation_in(round, inode, read, muted);
         Ok(())
+    }
+
+    fn start_generation_in(
+        &mut self,
+        round: &mut Round,
+        inode: Inode,
+        read: Fingerprint,
+        muted: bool,
+    ) {
+        let (key, path) = (self.next_key, self.files[&inode].path.display());
+        tracing::debug!(generation = key, muted, "{path}: new text from byte {}", read.end);
+        self.start_generation(inode, read, self.form_of(inode), muted);
+        round.index.add(key, &self.streams[&key]);
     }
 
     fn form_of(&self, inode: Inode) -> Form {
@@ -277,10 +292,16 @@ impl Tailer {
     fn wait_on(&mut self, inode: Inode, key: u64) {
         let file = self.file(inode);
         tracing::debug!(generation = key, "{}: waits as a copy", file.path.display());
-        file.state = State::Waiting(key);
-        let changed_at = file.changed_at;
+        (file.state, file.copy_of) = (State::Waiting(key), Some(key));
+        let (path, changed_at) = (file.path.clone(), file.changed_at);
         let stream = self.stream(key);
         (stream.copied, stream.active_at) = (true, stream.active_at.max(changed_at));
+        // After a restart, only these names lead from the copy to its generation.
+        for log in stream.record.logs_beside(&path) {
+            if self.stream(key).record.remember_name(&log) {
+                self.dirty.insert(key);
+            }
+        }
     }
 }
 

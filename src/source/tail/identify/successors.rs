@@ -12,9 +12,9 @@ use crate::source::tail::unpack::Ending;
 use crate::text::Problem;
 
 /// A generation that needs a file, with all of its text that can be known.
-struct Vacancy {
-    key: u64,
-    text: Fingerprint,
+pub(super) struct Vacancy {
+    pub key: u64,
+    pub text: Fingerprint,
 }
 
 impl Tailer {
@@ -84,7 +84,7 @@ impl Tailer {
         if self.state_of_original(inode).is_some() {
             return Ok(false);
         }
-        let mut relatives = round.index.relatives(&self.files[&inode], &self.streams);
+        let mut relatives = self.relatives(inode, round);
         let packed = self.sampled(inode).compression.is_some();
         relatives.retain(|relative| {
             let record @ Generation { place, .. } = &self.streams[&relative.key].record;
@@ -95,7 +95,7 @@ impl Tailer {
             };
             is_wanted(record) && (packed || !self.named.get(&*place.path).is_some_and(is_overtaken))
         });
-        relatives.sort_by_key(|relative| self.streams[&relative.key].record.place.modified);
+        relatives.sort_by_key(|it| (!it.near, self.streams[&it.key].record.place.modified));
         self.succeed(inode, &relatives, round)
     }
 
@@ -112,7 +112,8 @@ impl Tailer {
         };
         // A deleted file that is open may still be written to, so it is kept if it lacks nothing.
         if self.streams[&key].file.is_some() && self.sampled(inode).print.end == text.end {
-            round.promised.insert(key);
+            // A copy that is deleted too leaves it to its archive.
+            round.promised.extend((self.files[&inode].role != Role::Leaving).then_some(key));
             self.wait_on(inode, key);
         } else {
             self.take_over(inode, key);
@@ -132,27 +133,6 @@ impl Tailer {
         Ok(found.inspect(|vacancy| self.wait_on(inode, vacancy.key)).is_some())
     }
 
-    /// A new file under the old name, with the old beginning, as editors and rsync leave it.
-    pub(super) fn replace_same_path(&mut self, inode: Inode, round: &mut Round) -> Answer {
-        let mut keys = round.index.predecessors(&self.files[&inode], &self.streams);
-        keys.retain(|key| {
-            let stream = &self.streams[key];
-            stream.record.place.identity.is_some()
-                && stream.record.gone_at.is_none()
-                && !stream.awaited
-        });
-        let vacancies = self.vacancies(keys.clone(), round)?;
-        if let Some(vacancy) = self.first_with(Fit::Full, inode, vacancies)? {
-            self.take_over(inode, vacancy.key);
-            return Ok(true);
-        }
-        let vacancies = self.vacancies(keys, round)?;
-        if self.first_with(Fit::Shorter, inode, vacancies)?.is_some() {
-            self.be_patient(inode)?;
-        }
-        Ok(false)
-    }
-
     /// A generation is continued by one copy and then by an archive. Beyond that, equal text under
     /// a rotated name is another day's, unless it is as old to the nanosecond.
     fn eligible(&self, inode: Inode, relatives: &[Relative]) -> Vec<u64> {
@@ -167,7 +147,11 @@ impl Tailer {
     }
 
     /// Those of `keys` that are free to be taken over, the longest first.
-    fn vacancies(&mut self, keys: Vec<u64>, round: &Round) -> Result<Vec<Vacancy>, Delay> {
+    pub(super) fn vacancies(
+        &mut self,
+        keys: Vec<u64>,
+        round: &Round,
+    ) -> Result<Vec<Vacancy>, Delay> {
         let mut vacancies = vec![];
         for key in keys.into_iter().filter(|key| !round.promised.contains(key)) {
             let stream = &self.streams[&key];
@@ -189,7 +173,7 @@ impl Tailer {
         Ok(vacancies)
     }
 
-    fn first_with(
+    pub(super) fn first_with(
         &mut self,
         wanted: Fit,
         inode: Inode,
@@ -204,7 +188,7 @@ impl Tailer {
         Ok(None)
     }
 
-    fn take_over(&mut self, inode: Inode, key: u64) {
+    pub(super) fn take_over(&mut self, inode: Inode, key: u64) {
         let (sample, stream) = (self.sampled(inode), &self.streams[&key]);
         let (record, print) = (&stream.record, &sample.print);
         let complete = sample.compression.is_none() || sample.ending == Some(Ending::Complete);

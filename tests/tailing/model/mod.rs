@@ -1,6 +1,8 @@
 //! Generated programs of writes, rotations and crashes. At every catch-up, the counts must be those
 //! of all that was written. `WORDTIDE_MODEL_SEEDS=FROM..TO` chooses the programs.
 
+mod habits;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::catch_unwind;
@@ -18,23 +20,38 @@ const MOVES: usize = 120;
 /// Programs outside the default ranges that have found a fault.
 const ONCE_MISCOUNTED: [u64; 9] = [2441, 5540, 6078, 6367, 8841, 10929, 11127, 17310, 18891];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Repertoire {
+    Rotation,
+    /// With `olddir` and [`habits`].
+    Wide,
+}
+
 #[test]
 fn programs_match_the_model() {
-    run_seeds::<Journal>(0..200);
+    run_seeds::<Journal>(Repertoire::Rotation, 0..200);
 }
 
 #[test]
 fn programs_match_the_model_through_a_failing_store() {
-    run_seeds::<RealLedger>(200..240);
+    run_seeds::<RealLedger>(Repertoire::Rotation, 200..240);
 }
 
-fn run_seeds<S: Sink + Default>(default: Range<u64>) {
+#[test]
+fn programs_that_also_edit_move_and_restore_match_the_model() {
+    run_seeds::<Journal>(Repertoire::Wide, 0..200);
+}
+
+fn run_seeds<S: Sink + Default>(repertoire: Repertoire, default: Range<u64>) {
     let chosen = std::env::var("WORDTIDE_MODEL_SEEDS").ok().map(|seeds| {
         let (from, to) = seeds.split_once("..").expect("seeds are given as FROM..TO");
-        from.parse().unwrap()..to.parse().unwrap()
+        Vec::from_iter(from.parse().unwrap()..to.parse().unwrap())
     });
-    let seeds = chosen.unwrap_or(default).chain(ONCE_MISCOUNTED);
-    let failures: Vec<_> = seeds.filter_map(|seed| Some((seed, failure::<S>(seed)?))).collect();
+    let seeds = chosen.unwrap_or_else(|| default.chain(ONCE_MISCOUNTED).collect());
+    let failures: Vec<_> = seeds
+        .into_iter()
+        .filter_map(|seed| Some((seed, failure::<S>(repertoire, seed)?)))
+        .collect();
     if let Some((seed, trace)) = failures.iter().min_by_key(|(_, trace)| trace.len()) {
         let seeds: Vec<_> = failures.iter().map(|(seed, _)| seed).collect();
         panic!("seeds {seeds:?} fail; the shortest is {seed}:\n{trace}");
@@ -42,7 +59,7 @@ fn run_seeds<S: Sink + Default>(default: Range<u64>) {
 }
 
 /// If the program fails: its moves, with the tailer's decisions between them.
-fn failure<S: Sink + Default>(seed: u64) -> Option<String> {
+fn failure<S: Sink + Default>(repertoire: Repertoire, seed: u64) -> Option<String> {
     let trace = tempfile::NamedTempFile::new().unwrap();
     let recorder = tracing_subscriber::fmt()
         .with_writer(trace.reopen().unwrap())
@@ -50,7 +67,7 @@ fn failure<S: Sink + Default>(seed: u64) -> Option<String> {
         .with_target(false)
         .with_ansi(false)
         .without_time();
-    let run = || catch_unwind(|| World::<S>::new(seed).run());
+    let run = || catch_unwind(|| World::<S>::new(repertoire, seed).run());
     let outcome = tracing::subscriber::with_default(recorder.finish(), run);
     outcome.is_err().then(|| std::fs::read_to_string(trace).unwrap())
 }
@@ -108,6 +125,8 @@ const EVENTS: [(Event, usize); 8] = [
 struct Log {
     name: String,
     path: String,
+    /// What the names of its rotated files begin with.
+    rotated_stem: String,
     writer: std::fs::File,
     /// Which of the world's texts the writer adds to.
     text: usize,
@@ -118,7 +137,18 @@ struct Log {
     acts: VecDeque<Act>,
 }
 
+impl Log {
+    fn files(&self) -> Vec<String> {
+        let stem = &self.rotated_stem;
+        let rotated = self.rotated.iter().map(|(suffix, packed)| format!("{stem}{suffix}{packed}"));
+        rotated.chain([self.path.clone()]).collect()
+    }
+}
+
 struct World<S> {
+    repertoire: Repertoire,
+    /// Whatever is below `logs` is watched.
+    watches_folders: bool,
     rig: Rig<S>,
     random: Rng,
     likeness: Likeness,
@@ -131,7 +161,7 @@ struct World<S> {
 }
 
 impl<S: Sink + Default> World<S> {
-    fn new(seed: u64) -> Self {
+    fn new(repertoire: Repertoire, seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let linked = random.u8(..3) == 0;
         let path = random.choice(["logs", "logs/*.log", "logs/a.log"]).unwrap();
@@ -143,8 +173,19 @@ impl<S: Sink + Default> World<S> {
             rig.disk.tick = 10;
         }
         info!("{path}, alike in {likeness:?}, linked {linked}");
-        let mut world =
-            Self { rig, random, likeness, dated, linked, logs: vec![], texts: vec![], serial: 0 };
+        let watches_folders = path == "logs" && !linked;
+        let mut world = Self {
+            repertoire,
+            watches_folders,
+            rig,
+            random,
+            likeness,
+            dated,
+            linked,
+            logs: vec![],
+            texts: vec![],
+            serial: 0,
+        };
         for name in if path == "logs/a.log" { &["a"][..] } else { &["a", "b"] } {
             let path =
                 if linked { format!("pods/{name}/0.log") } else { format!("logs/{name}.log") };
@@ -153,10 +194,13 @@ impl<S: Sink + Default> World<S> {
                 world.rig.link(&format!("logs/{name}.log"), &path);
             }
             let offset = (likeness == Likeness::Nothing && world.random.u8(..4) == 0).then_some(0);
+            let olddir = repertoire == Repertoire::Wide && watches_folders && world.random.bool();
+            let rotated_stem = if olddir { format!("logs/old/{name}.log") } else { path.clone() };
             let (rotated, acts) = Default::default();
             world.logs.push(Log {
                 name: name.to_string(),
                 path,
+                rotated_stem,
                 writer,
                 text,
                 offset,
@@ -179,11 +223,7 @@ impl<S: Sink + Default> World<S> {
                 _ => self.run_daemon(),
             }
         }
-        for log in 0..self.logs.len() {
-            while !self.logs[log].acts.is_empty() {
-                self.act(log);
-            }
-        }
+        (0..self.logs.len()).for_each(|log| self.finish_acts(log));
         self.check();
         self.rig.wait(100_000);
         self.secure();
@@ -195,7 +235,10 @@ impl<S: Sink + Default> World<S> {
         let chosen = self.random.choice(
             EVENTS.iter().flat_map(|&(event, weight)| vec![event; weight]).collect::<Vec<_>>(),
         );
-        let event = chosen.unwrap();
+        self.undergo(chosen.unwrap());
+    }
+
+    fn undergo(&mut self, event: Event) {
         // A daemon that is down stays down for a while.
         if self.rig.tailer.is_none()
             && (self.random.bool() || matches!(event, Event::Commit | Event::Fault))
@@ -268,7 +311,16 @@ impl<S: Sink + Default> World<S> {
         self.texts[text] += &piece;
     }
 
+    fn finish_acts(&mut self, log: usize) {
+        while !self.logs[log].acts.is_empty() {
+            self.act(log);
+        }
+    }
+
     fn maintain(&mut self, log: usize) {
+        if self.repertoire == Repertoire::Wide && self.random.u8(..3) == 0 {
+            return self.indulge(log);
+        }
         let unique = self.likeness != Likeness::Everything;
         match self.random.u8(..12) {
             0..3 => self.plan_rotation(log, false),
@@ -281,9 +333,10 @@ impl<S: Sink + Default> World<S> {
         }
     }
 
-    fn plan_rotation(&mut self, log: usize, by_copy: bool) {
+    /// Makes room for one more rotated file, and returns its name.
+    fn plan_shift(&mut self, log: usize) -> String {
         self.serial += 1;
-        let Log { path, rotated, acts, .. } = &mut self.logs[log];
+        let Log { rotated_stem: path, rotated, acts, .. } = &mut self.logs[log];
         if !self.dated {
             let count = rotated.len();
             for (index, (suffix, packed)) in rotated.iter_mut().enumerate() {
@@ -295,6 +348,14 @@ impl<S: Sink + Default> World<S> {
         let suffix = if self.dated { format!("-2026{:04}", self.serial) } else { ".1".into() };
         let to = format!("{path}{suffix}");
         rotated.push_back((suffix, ""));
+        to
+    }
+
+    fn plan_rotation(&mut self, log: usize, by_copy: bool) {
+        let to = self.plan_shift(log);
+        let Log { path, rotated_stem, acts, .. } = &mut self.logs[log];
+        // A file in another folder is believed to be a copy only if the truncation follows at once.
+        let at_once = by_copy && path != rotated_stem;
         if by_copy {
             acts.extend(
                 [0, self.random.usize(..100), 100].map(|percent| Act::Copy(to.clone(), percent)),
@@ -303,10 +364,14 @@ impl<S: Sink + Default> World<S> {
         } else {
             acts.extend([Act::Rename(path.clone(), to), Act::Create, Act::Reopen]);
         }
+        while at_once && !self.logs[log].acts.is_empty() {
+            self.act(log);
+            self.blink();
+        }
     }
 
     fn plan_compression(&mut self, log: usize) {
-        let Log { path, rotated, acts, .. } = &mut self.logs[log];
+        let Log { rotated_stem: path, rotated, acts, .. } = &mut self.logs[log];
         if let Some((suffix, packed)) = rotated.iter_mut().find(|(_, packed)| packed.is_empty()) {
             let format = self.random.choice([0, 0, 0, 0, 0, 1, 2, 3]).unwrap();
             *packed = [".gz", ".zst", ".bz2", ".xz"][format];
@@ -365,9 +430,8 @@ impl<S: Sink + Default> World<S> {
 
     fn delete(&mut self, log: usize) {
         self.secure();
-        let Log { path, rotated, .. } = &mut self.logs[log];
-        let oldest = rotated.pop_front().map(|(suffix, packed)| format!("{path}{suffix}{packed}"));
-        let name = oldest.clone().unwrap_or(path.clone());
+        let name = self.logs[log].files().swap_remove(0);
+        let oldest = self.logs[log].rotated.pop_front();
         info!("delete {name}");
         self.rig.remove(&name);
         if oldest.is_none() {
@@ -381,8 +445,9 @@ impl<S: Sink + Default> World<S> {
             self.write(log);
         }
         self.serial += 1;
-        let Log { name, path, rotated, .. } = &mut self.logs[log];
+        let Log { name, path, rotated_stem, rotated, .. } = &mut self.logs[log];
         *path = format!("pods/{name}/{}.log", self.serial);
+        rotated_stem.clone_from(path);
         rotated.clear();
         info!("relink {name} to {path}");
         self.rig.link(&format!("logs/{name}.log"), path);
