@@ -6,6 +6,7 @@ mod disk;
 mod lookalikes;
 mod model;
 mod paths;
+mod restoring;
 mod rig;
 mod rotation;
 mod sinks;

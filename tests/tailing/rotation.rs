@@ -62,8 +62,9 @@ fn generations_that_came_and_went_unseen_are_counted() {
 
 #[test]
 fn a_truncated_log_that_has_regrown_is_read_from_its_start() {
-    for copy in ["app.log.1", "app.1.log", "app-2.log", "app.log-20261231", "app-2026-12-31.0.log"]
-    {
+    let numbered = ["app.log.1", "app.1.log", "app-2.log", "app.log.1.txt"];
+    let dated = ["app.log-20261231", "app-2026-12-31.0.log", "app.log.31-Dec-2026"];
+    for copy in numbered.into_iter().chain(dated) {
         in_every_mode(PATHS, |rig| {
             begin(rig, "one\n");
             rig.append(LOG, "unread\n");

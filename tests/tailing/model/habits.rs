@@ -62,6 +62,8 @@ impl<S: Sink + Default> World<S> {
             let bytes = self.rig.read(&path);
             self.rig.truncate(&path);
             self.fill(&path, &bytes);
+            // A rotation before the next look would leave what a daily job does.
+            self.secure();
         }
     }
 

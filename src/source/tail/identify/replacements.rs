@@ -86,7 +86,7 @@ impl Tailer {
             let strayed = stream.file.is_some_and(|file| self.files[&file].role == Role::Stray);
             match strayed {
                 true => stream.all_names().any(|name| name == path),
-                false => *stream.record.place.path == *path && stream.record.gone_at.is_some(),
+                false => *stream.record.place.path == *path,
             }
         });
         for Vacancy { text, .. } in self.abandoned(keys, round) {

@@ -32,7 +32,7 @@ impl Tailer {
                 self.attach(inode, key, form);
                 return Ok(true);
             }
-            self.edit(key).place.identity = None;
+            self.note_other_text(inode, key);
         }
         Ok(false)
     }
@@ -46,9 +46,16 @@ impl Tailer {
                 self.attach(inode, key, Form::UnreadArchive);
                 return Ok(true);
             }
-            self.edit(key).place.identity = None;
+            self.note_other_text(inode, key);
         }
         Ok(false)
+    }
+
+    /// Under another name, it is more likely a new file with a reused inode than the old one.
+    fn note_other_text(&mut self, inode: Inode, key: u64) {
+        if *self.streams[&key].record.place.path == self.files[&inode].path {
+            self.edit(key).place.identity = None;
+        }
     }
 
     fn former_generations(&self, inode: Inode, round: &Round) -> Vec<u64> {

@@ -1,0 +1,82 @@
+//! Files that come back from a backup, or from another place.
+
+use crate::disk::numbered_lines;
+use crate::rig::{Rig, in_every_mode};
+use crate::rotation::{LOG, PATHS, begin};
+use crate::sinks::Sink;
+
+/// As `cp -a` does.
+fn duplicate(rig: &Rig, from: &str, to: &str) {
+    rig.copy(from, to);
+    rig.copy_time(from, to);
+}
+
+#[test]
+fn a_folder_that_is_swapped_for_its_copy_adds_nothing() {
+    in_every_mode(PATHS, |rig| {
+        begin(rig, "one\n");
+        duplicate(rig, LOG, "backup/app.log");
+        rig.rename("logs", "retired");
+        rig.rename("backup", "logs");
+        rig.expect("one");
+        rig.append(LOG, "two\n");
+        rig.expect("one two");
+    });
+}
+
+#[test]
+fn logs_that_are_copied_to_a_new_place_go_on_from_their_positions() {
+    let mut rig = Rig::watching("logs");
+    rig.append("logs/app.log.1", "old\n");
+    rig.gzip("logs/app.log.1", "logs/app.log.1.gz");
+    rig.append(LOG, "one\n");
+    rig.expect("old one");
+    rig.stop();
+    for name in ["app.log", "app.log.1.gz"] {
+        duplicate(&rig, &format!("logs/{name}"), &format!("new/{name}"));
+    }
+    rig.configure(&[(0, "new")]);
+    rig.expect("old one");
+    rig.append("new/app.log", "two\n");
+    rig.expect("old one two");
+}
+
+#[test]
+fn an_older_version_adds_only_what_is_written_to_it() {
+    in_every_mode(PATHS, |rig| {
+        begin(rig, "one\n");
+        duplicate(rig, LOG, "backup/app.log");
+        rig.append(LOG, "two\n");
+        rig.expect("one two");
+        rig.rename("backup/app.log", LOG);
+        rig.expect("one two");
+        rig.append(LOG, "three\n");
+        rig.expect("one two three");
+    });
+}
+
+#[test]
+fn a_longer_version_that_is_copied_over_the_file_adds_the_rest() {
+    let text = numbered_lines("a", 5000);
+    in_every_mode(PATHS, |rig| {
+        begin(rig, &text);
+        rig.truncate(LOG);
+        for piece in [&text[..2000], &text[2000..], "more\n"] {
+            rig.scan();
+            rig.append(LOG, piece);
+        }
+        rig.expect(&format!("{text} more"));
+    });
+}
+
+#[test]
+fn a_log_of_equal_lines_is_not_held_back_for_long_after_it_is_emptied() {
+    let mut rig = Rig::watching(LOG);
+    begin(&mut rig, &"tick\n".repeat(1000));
+    rig.truncate(LOG);
+    for _ in 0..50 {
+        rig.append(LOG, "tick\n");
+        rig.wait(100);
+    }
+    assert_eq!(rig.sink.counts()["tick"], 1050);
+}
