@@ -35,6 +35,7 @@ fn logs_that_are_copied_to_a_new_place_go_on_from_their_positions() {
     for name in ["app.log", "app.log.1.gz"] {
         duplicate(&rig, &format!("logs/{name}"), &format!("new/{name}"));
     }
+    rig.advance(1000);
     rig.configure(&[(0, "new")]);
     rig.expect("old one");
     rig.append("new/app.log", "two\n");
@@ -67,6 +68,17 @@ fn a_longer_version_that_is_copied_over_the_file_adds_the_rest() {
         }
         rig.expect(&format!("{text} more"));
     });
+}
+
+#[test]
+fn a_log_that_stays_empty_for_a_moment_is_new_text_whatever_comes() {
+    let text = "tick\n".repeat(1000);
+    let mut rig = Rig::watching(LOG);
+    begin(&mut rig, &text);
+    rig.truncate(LOG);
+    rig.wait(70);
+    rig.append(LOG, text.repeat(2));
+    rig.expect(&text.repeat(3));
 }
 
 #[test]

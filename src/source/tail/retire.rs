@@ -7,6 +7,8 @@ use crate::text::Problem;
 
 /// How long an editor may take between removing a file and writing its new version.
 const REPLACEMENT_GAP: Millis = 250;
+/// The same for a program that empties a file to save it in place.
+const REFILL_GAP: Millis = 50;
 /// After this long without a change, a deleted file or an archive is taken to be complete.
 const BRIEF_QUIET: Millis = 5000;
 /// The same for a renamed file, whose writer may not have been told yet.
@@ -90,8 +92,10 @@ impl Tailer {
             return;
         }
         if stream.record.gone_at.is_none() {
+            let emptied = stream.record.place.identity.is_none();
+            let gap = if emptied { REFILL_GAP } else { REPLACEMENT_GAP };
             let (pass, since) = *self.stream(key).missing_since.get_or_insert(now);
-            let left = if impatient { 0 } else { since + REPLACEMENT_GAP - self.clock };
+            let left = if impatient { 0 } else { since + gap - self.clock };
             if left > 0 || pass == self.pass {
                 return self.scan_after(left);
             }
