@@ -92,3 +92,32 @@ fn a_log_of_equal_lines_is_not_held_back_for_long_after_it_is_emptied() {
     }
     assert_eq!(rig.sink.counts()["tick"], 1050);
 }
+
+#[test]
+fn a_rotated_file_that_is_moved_by_copying_adds_nothing() {
+    in_every_mode(&["logs"], |rig| {
+        begin(rig, "one\n");
+        rig.gzip(LOG, "logs/app.log.1.gz");
+        rig.append(LOG, "two\n");
+        rig.wait(6000);
+        duplicate(rig, "logs/app.log.1.gz", "logs/archive/app.log.1.gz");
+        rig.scan();
+        rig.remove("logs/app.log.1.gz");
+        rig.expect("one two");
+    });
+}
+
+#[test]
+fn a_folder_that_is_renamed_and_then_rotated_adds_only_what_is_new() {
+    in_every_mode(&["logs"], |rig| {
+        rig.append("logs/a/app.log.1", "old\n");
+        rig.append("logs/a/app.log", "one\n");
+        rig.expect("old one");
+        rig.rename("logs/a", "logs/b");
+        rig.glance("old one");
+        rig.gzip("logs/b/app.log.1", "logs/b/app.log.2.gz");
+        rig.rename("logs/b/app.log", "logs/b/app.log.1");
+        rig.append("logs/b/app.log", "two\n");
+        rig.expect("old one two");
+    });
+}

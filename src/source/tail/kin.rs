@@ -90,7 +90,7 @@ impl Index {
     /// The generations that have had this name, here or in another folder.
     pub fn namesakes(&self, path: &Path) -> Vec<u64> {
         let here = self.at(path).iter().chain(latest(&self.moved_from, path));
-        here.copied().chain(self.distant(path)).collect()
+        here.copied().chain(self.distant(path).map(|(_, key)| key)).collect()
     }
 
     pub fn relatives(
@@ -116,12 +116,13 @@ impl Index {
         keys.sort_unstable();
         keys.dedup();
         let near = keys.len();
-        if !bases.iter().any(|base| Some(base) != own_stem.as_ref() && exists(base)) {
-            let distant: BTreeSet<_> = bases.iter().flat_map(|base| self.distant(base)).collect();
-            let distant: Vec<_> =
-                distant.into_iter().filter(|key| keys.binary_search(key).is_err()).collect();
-            keys.extend(distant);
-        }
+        // Beside a log of its own, it belongs to another folder's only if that has just been moved.
+        let has_log = bases.iter().any(|base| Some(base) != own_stem.as_ref() && exists(base));
+        let distant = bases.iter().flat_map(|base| self.distant(base)).filter(|(other, key)| {
+            let is_near = keys.binary_search(key).is_ok();
+            !is_near && (!has_log || streams[key].is_missing() && !exists(other))
+        });
+        keys.extend(distant.map(|(_, key)| key).collect::<BTreeSet<_>>());
 
         let is_base = |name: &OsStr| bases.iter().any(|base| base.file_name() == Some(name));
         let relative = |(index, key)| {
@@ -144,16 +145,20 @@ impl Index {
         relatives
     }
 
-    /// The generations that have had this name in another folder.
-    fn distant(&self, path: &Path) -> impl Iterator<Item = u64> {
-        let name = path.file_name().unwrap_or_default();
-        let paths = match self.by_name.get(name) {
-            Some(paths) if paths.len() <= MOST_NAMESAKES => paths.clone(),
-            Some(_) => Vec::from_iter(path.ancestors().nth(2).map(|above| above.join(name))),
-            None => vec![],
+    /// The generations that have had this name in another folder, each with its path there.
+    fn distant(&self, path: &Path) -> impl Iterator<Item = (&Path, u64)> {
+        let paths = self.by_name.get(path.file_name().unwrap_or_default());
+        let others: Vec<_> = match paths {
+            Some(paths) if paths.len() <= MOST_NAMESAKES => paths.iter().collect(),
+            _ => {
+                let above = path.ancestors().nth(2).zip(path.file_name());
+                let found = above.and_then(|(it, name)| self.by_path.get_key_value(&it.join(name)));
+                found.map(|(other, _)| other).into_iter().collect()
+            }
         };
-        let others = paths.into_iter().filter(move |other| other != path);
-        others.flat_map(|other| self.at(&other).iter().rev().take(MOST_DISTANT).copied())
+        others.into_iter().filter(move |other| *other != path).flat_map(|other| {
+            self.at(other).iter().rev().take(MOST_DISTANT).map(|&key| (other.as_path(), key))
+        })
     }
 
     fn at(&self, path: &Path) -> &[u64] {

@@ -6,6 +6,7 @@ use crate::source::binary::HEAD_BYTES;
 use crate::source::paths::Inode;
 use crate::source::tail::listing::FILE_CLOCK_LAG;
 use crate::source::tail::record::{Form, Generation};
+use crate::source::tail::rotation::bases;
 use crate::source::tail::sample::{Delay, Fit};
 use crate::source::tail::tracked::Role;
 use crate::source::tail::{Millis, Tailer};
@@ -81,6 +82,15 @@ impl Tailer {
     pub(super) fn await_restoring(&mut self, inode: Inode, round: &mut Round) -> Answer {
         let path = &self.files[&inode].path;
         let mut keys = round.index.namesakes(path);
+        // A rotated file that is moved to another file system is copied first, and deleted then.
+        let is_original = |key: &&u64| {
+            let Generation { place, read, .. } = &self.streams[*key].record;
+            let elsewhere = *place.path != *path && place.path.file_name() == path.file_name();
+            elsewhere && self.sampled(inode).print.agrees(read)
+        };
+        if let Some(key) = keys.iter().find(is_original).filter(|_| !bases(path).is_empty()) {
+            self.let_fill(inode, self.streams[key].record.place.size, COPYING_PAUSE)?;
+        }
         keys.retain(|key| {
             let stream = &self.streams[key];
             let strayed = stream.file.is_some_and(|file| self.files[&file].role == Role::Stray);
