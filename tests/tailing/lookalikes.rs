@@ -1,6 +1,8 @@
 //! Generations and copies that are equal, or begin alike, and are first seen together.
 
-use crate::disk::numbered_lines;
+use wordtide::source::archive::Compression;
+
+use crate::disk::{numbered_lines, pack};
 use crate::rig::{Rig, in_every_mode};
 use crate::rotation::{LOG, PATHS, begin};
 
@@ -47,4 +49,19 @@ fn a_copy_that_has_only_the_banner_so_far_continues_nothing() {
             rig.expect(&format!("{banner}one {banner}two"));
         });
     }
+}
+
+#[test]
+fn a_copy_that_is_younger_than_its_archive_adds_nothing() {
+    in_every_mode(PATHS, |rig| {
+        begin(rig, "one\n");
+        rig.rename(LOG, "logs/app.log.tmp");
+        rig.copy("logs/app.log.tmp", "logs/app.log.1");
+        rig.append("logs/app.log.1.gz", pack(Compression::Gzip, "one\n"));
+        rig.copy_time("logs/app.log.tmp", "logs/app.log.1.gz");
+        rig.remove("logs/app.log.tmp");
+        rig.glance("one");
+        rig.remove("logs/app.log.1");
+        rig.expect("one");
+    });
 }

@@ -23,6 +23,11 @@ pub(super) fn unpacked_name(path: &Path) -> Option<PathBuf> {
     ARCHIVE_SUFFIXES.iter().any(|known| suffix == *known).then(|| path.with_extension(""))
 }
 
+/// `path` with each compression suffix.
+pub(super) fn packed_names(path: &Path) -> impl Iterator<Item = PathBuf> {
+    ARCHIVE_SUFFIXES.iter().map(|suffix| path.with_added_extension(suffix))
+}
+
 /// Every name, in the same folder, from which rotation could have made `path`.
 pub(super) fn bases(path: &Path) -> Vec<Base> {
     let unpacked = unpacked_name(path);

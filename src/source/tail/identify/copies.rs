@@ -7,7 +7,7 @@ use crate::source::Stamp;
 use crate::source::paths::Inode;
 use crate::source::tail::fingerprint::Fingerprint;
 use crate::source::tail::kin::{Kinship, Relative};
-use crate::source::tail::rotation::{bases, unpacked_name};
+use crate::source::tail::rotation::{bases, packed_names, unpacked_name};
 use crate::source::tail::sample::{Delay, Fit};
 use crate::source::tail::tracked::{Role, State, Version};
 use crate::source::tail::{Millis, Tailer};
@@ -23,13 +23,20 @@ impl Tailer {
         (!is_later(original.version.modified, file.version.modified)).then_some(original.state)
     }
 
+    /// For a rotated file, whose archive may have been promised the generation before it could ask.
+    fn state_of_waiting_archive(&self, inode: Inode) -> Option<State> {
+        let path = Some(&self.files[&inode].path).filter(|path| !bases(path).is_empty())?;
+        let archives = packed_names(path).filter_map(|name| self.files.get(self.named.get(&name)?));
+        archives.map(|archive| archive.state).find(|state| matches!(state, State::Waiting(_)))
+    }
+
     pub(super) fn wait_as_copy(&mut self, inode: Inode, relatives: &[Relative]) -> Answer {
         let logs = bases(&self.files[&inode].path);
         let mut logs = logs.iter().filter_map(|log| self.files.get(self.named.get(&log.path)?));
         if logs.any(|log| log.state == State::Undecided) {
             return Err(Delay::Doubt(STEADY));
         }
-        match self.state_of_original(inode) {
+        match self.state_of_original(inode).or_else(|| self.state_of_waiting_archive(inode)) {
             // Beside its original, an archive need not be decompressed.
             Some(State::Carrying(key) | State::Waiting(key))
                 if self.sampled(inode).print.agrees(&self.streams[&key].record.read) =>
