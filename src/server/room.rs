@@ -75,10 +75,11 @@ impl Tenants {
 }
 
 impl Claim {
-    /// Takes more bytes. What is larger than the whole room gets it if nobody else has any.
+    /// Takes more bytes. No single answer is too large, or keeps all others out.
     pub fn grow(&self, bytes: usize) -> Result<(), NoRoom> {
         let tenants = &mut *self.room.tenants.lock();
-        while tenants.bytes > 0 && tenants.bytes + bytes > self.room.most_bytes {
+        let bytes = bytes.min(self.room.most_bytes / 3);
+        while tenants.bytes + bytes > self.room.most_bytes {
             tenants.remove(tenants.longest_stalled().ok_or(NoRoom)?);
         }
         tenants.by_id.get_mut(&self.id).ok_or(NoRoom)?.bytes += bytes;
@@ -115,14 +116,15 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn only_a_stalled_client_gives_way() {
-        let room = Room::new(10);
+        let room = Room::new(12);
         let [stalled, served, newcomer] = [(); 3].map(|()| room.enter());
         stalled.grow(4).unwrap();
         served.grow(4).unwrap();
         let arrival = async {
-            assert!(newcomer.grow(5).is_err());
+            newcomer.grow(100).unwrap();
+            assert!(newcomer.grow(3).is_err());
             tokio::time::advance(STALL).await;
-            newcomer.grow(5).unwrap();
+            newcomer.grow(3).unwrap();
             assert!(newcomer.grow(2).is_err());
         };
         let (waited, ()) = tokio::join!(stalled.wait_for(pending::<()>()), arrival);
@@ -130,6 +132,6 @@ mod tests {
         served.grow(1).unwrap();
 
         drop((served, newcomer));
-        room.enter().grow(100).unwrap();
+        assert_eq!(room.tenants.lock().bytes, 0);
     }
 }

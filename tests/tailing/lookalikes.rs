@@ -65,3 +65,17 @@ fn a_copy_that_is_younger_than_its_archive_adds_nothing() {
         rig.expect("one");
     });
 }
+
+#[test]
+fn files_that_only_begin_like_a_loose_relative_count() {
+    in_every_mode(&["logs"], |rig| {
+        begin(rig, "one\ntwo\n");
+        rig.append("logs/app.log.1.worker", "one\n");
+        rig.expect("one two one");
+        rig.remove(LOG);
+        rig.wait(6000);
+        rig.commit();
+        rig.append("logs/other/app-2.log", "one\n");
+        rig.expect("one two one one");
+    });
+}

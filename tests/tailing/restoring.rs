@@ -43,17 +43,48 @@ fn logs_that_are_copied_to_a_new_place_go_on_from_their_positions() {
 }
 
 #[test]
-fn an_older_version_adds_only_what_is_written_to_it() {
-    in_every_mode(PATHS, |rig| {
-        begin(rig, "one\n");
-        duplicate(rig, LOG, "backup/app.log");
-        rig.append(LOG, "two\n");
-        rig.expect("one two");
-        rig.rename("backup/app.log", LOG);
-        rig.expect("one two");
-        rig.append(LOG, "three\n");
-        rig.expect("one two three");
-    });
+fn equal_files_that_pass_through_a_spool_all_count() {
+    for text in ["done\n".into(), numbered_lines("a", 2000)] {
+        let mut rig = Rig::watching("logs");
+        (0..3).for_each(|job| rig.append(&format!("queue/{job}"), &text));
+        for job in 0..3 {
+            rig.wait(1000);
+            rig.rename(&format!("queue/{job}"), "logs/job.txt");
+            rig.expect(&text.repeat(job + 1));
+            rig.remove("logs/job.txt");
+            rig.catch_up();
+        }
+    }
+}
+
+#[test]
+fn short_files_of_one_name_and_time_in_several_folders_all_count() {
+    let mut rig = Rig::watching("logs");
+    rig.append("status", "fine\n");
+    rig.catch_up();
+    for host in 1..4 {
+        duplicate(&rig, "status", &format!("logs/{host}/status"));
+        rig.expect(&"fine ".repeat(host));
+        rig.rename(&format!("logs/{host}"), &format!("done/{host}"));
+    }
+}
+
+#[test]
+fn a_file_that_outgrows_its_forerunner_or_is_deleted_is_read_at_once() {
+    let mut rig = Rig::watching("logs");
+    begin(&mut rig, "started\n");
+    for (text, deleted, started) in [("started\nmore\n", false, 2), ("started\n", true, 3)] {
+        _ = std::fs::remove_file(rig.path(LOG));
+        rig.wait(6000);
+        rig.append(LOG, text);
+        rig.scan();
+        if deleted {
+            rig.remove(LOG);
+            rig.scan();
+        }
+        rig.step();
+        assert_eq!(rig.sink.counts()["started"], started);
+    }
 }
 
 #[test]
@@ -72,7 +103,7 @@ fn a_longer_version_that_is_copied_over_the_file_adds_the_rest() {
 
 #[test]
 fn a_log_that_stays_empty_for_a_moment_is_new_text_whatever_comes() {
-    let text = "tick\n".repeat(1000);
+    let text = numbered_lines("a", 2000);
     let mut rig = Rig::watching(LOG);
     begin(&mut rig, &text);
     rig.truncate(LOG);
@@ -82,15 +113,15 @@ fn a_log_that_stays_empty_for_a_moment_is_new_text_whatever_comes() {
 }
 
 #[test]
-fn a_log_of_equal_lines_is_not_held_back_for_long_after_it_is_emptied() {
+fn a_log_of_equal_lines_counts_again_however_soon_it_regrows() {
     let mut rig = Rig::watching(LOG);
     begin(&mut rig, &"tick\n".repeat(1000));
     rig.truncate(LOG);
-    for _ in 0..50 {
-        rig.append(LOG, "tick\n");
-        rig.wait(100);
+    for _ in 0..20 {
+        rig.scan();
+        rig.append(LOG, "tick\n".repeat(100));
     }
-    assert_eq!(rig.sink.counts()["tick"], 1050);
+    rig.expect(&"tick ".repeat(3000));
 }
 
 #[test]

@@ -52,6 +52,13 @@ impl Fingerprint {
             && self.marks.iter().zip(&other.marks).all(|(ours, theirs)| ours == theirs)
     }
 
+    /// Whether the text is too long and varied to be written again by chance, as equal lines are.
+    pub fn is_distinctive(&self) -> bool {
+        let (opening, _) = self.head.split_at(self.head.len() / 4);
+        self.end - self.start >= HEAD_BYTES as u64
+            && memchr::memmem::find_iter(&self.head, opening).nth(1).is_none()
+    }
+
     /// The hash that `tail` would be if this text were read from `file` up to `offset`.
     pub fn hash_in(&self, file: &File, offset: u64) -> io::Result<u64> {
         Ok(xxh3_64(&self.window_in(file, offset)?))

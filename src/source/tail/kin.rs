@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::record::Identity;
-use super::rotation::{bases, unpacked_name};
+use super::rotation::{Base, bases, unpacked_name};
 use super::tracked::{Stream, Tracked};
 
 /// A name that is used in more folders than this says nothing about a file in any but the next.
@@ -32,7 +32,7 @@ pub(super) enum Kinship {
 pub(super) struct Relative {
     pub key: u64,
     pub kinship: Kinship,
-    /// In the same folder. Others are found for logrotate's `olddir`.
+    /// In the same folder, under a usual name. Others are for logrotate's `olddir` and `addextension`.
     pub near: bool,
 }
 
@@ -100,11 +100,15 @@ impl Index {
         exists: impl Fn(&Path) -> bool,
     ) -> Vec<Relative> {
         let own_stem = unpacked_name(&file.path);
-        let bases: Vec<_> = file.names().flat_map(bases).map(|base| base.path).collect();
-        let mut keys: Vec<_> = bases.iter().flat_map(|base| self.at(base)).copied().collect();
-        if own_stem.is_some() {
-            keys.extend(bases.iter().flat_map(|base| latest(&self.moved_from, base)));
-        }
+        let (lettered, usual): (Vec<_>, Vec<_>) =
+            file.names().flat_map(bases).partition(|base| base.lettered);
+        let beside = |base: &Base| {
+            let moved = latest(&self.moved_from, &base.path).iter().filter(|_| own_stem.is_some());
+            self.at(&base.path).iter().chain(moved).copied()
+        };
+        let mut keys: Vec<_> = usual.iter().flat_map(beside).collect();
+        let mut far: BTreeSet<_> = lettered.iter().flat_map(beside).collect();
+        let bases: Vec<_> = usual.into_iter().chain(lettered).map(|base| base.path).collect();
         // Only a rotated name is taken for an unpacked archive: a log's own name is used again.
         if !bases.is_empty() {
             let is_unpacked = |key: &&u64| {
@@ -118,11 +122,12 @@ impl Index {
         let near = keys.len();
         // Beside a log of its own, it belongs to another folder's only if that has just been moved.
         let has_log = bases.iter().any(|base| Some(base) != own_stem.as_ref() && exists(base));
-        let distant = bases.iter().flat_map(|base| self.distant(base)).filter(|(other, key)| {
-            let is_near = keys.binary_search(key).is_ok();
-            !is_near && (!has_log || streams[key].is_missing() && !exists(other))
-        });
-        keys.extend(distant.map(|(_, key)| key).collect::<BTreeSet<_>>());
+        let distant = bases.iter().flat_map(|base| self.distant(base));
+        let distant =
+            distant.filter(|(other, key)| !has_log || streams[key].is_missing() && !exists(other));
+        far.extend(distant.map(|(_, key)| key));
+        far.retain(|key| keys.binary_search(key).is_err());
+        keys.extend(far);
 
         let is_base = |name: &OsStr| bases.iter().any(|base| base.file_name() == Some(name));
         let relative = |(index, key)| {

@@ -15,6 +15,8 @@ pub(super) struct Base {
     pub path: PathBuf,
     /// False where the other could well be a log of its own, as `worker-2.log` is to `worker.log`.
     pub surely: bool,
+    /// The other has letters after its number, which few rotations do.
+    pub lettered: bool,
 }
 
 /// `path` without its compression suffix, if it has one.
@@ -45,6 +47,7 @@ pub(super) fn bases(path: &Path) -> Vec<Base> {
                     || name[from] == b'.'
                     || digits >= DATE_DIGITS
                     || unpacked.is_some(),
+                lettered: false,
             });
         }
     }
@@ -54,10 +57,10 @@ pub(super) fn bases(path: &Path) -> Vec<Base> {
     if let Some(end) = (extension + 2..name.len().saturating_sub(1)).find(numbered) {
         let path = path.with_file_name(OsStr::from_bytes(&name[..end]));
         if !bases.iter().any(|base| base.path == path) {
-            bases.push(Base { path, surely: false });
+            bases.push(Base { path, surely: false, lettered: true });
         }
     }
-    bases.extend(unpacked.map(|path| Base { path, surely: true }));
+    bases.extend(unpacked.map(|path| Base { path, surely: true, lettered: false }));
     bases
 }
 

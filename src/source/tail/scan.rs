@@ -86,6 +86,9 @@ impl Tailer {
         let place = &mut self.stream(key).record.place;
         if version.size > place.size {
             (place.size, place.modified) = (version.size, version.modified);
+        } else if version.size == place.size && version.modified < place.modified {
+            // A copy gets the time of its original last.
+            self.edit(key).place.modified = version.modified;
         }
     }
 
@@ -178,7 +181,8 @@ impl Tailer {
         let record = &mut stream.record;
         (record.source, record.watch, record.gone_at) = (source, watch_key, None);
         let place = &mut record.place;
-        if place.identity != Some(identity) || place.size != version.size || form != Form::Plain {
+        let same_file = place.identity == Some(identity) && place.size == version.size;
+        if !same_file || form != Form::Plain || version.modified < place.modified {
             (place.size, place.modified) = (version.size, version.modified);
         }
         (place.identity, place.form) = (Some(identity), form);

@@ -62,7 +62,8 @@ impl<S: Sink + Default> World<S> {
             let bytes = self.rig.read(&path);
             self.rig.truncate(&path);
             self.fill(&path, &bytes);
-            // A rotation before the next look would leave what a daily job does.
+            // Saved unchanged, or rotated before the next look, it is what a daily job leaves.
+            self.write(log);
             self.secure();
         }
     }

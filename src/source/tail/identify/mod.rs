@@ -267,21 +267,11 @@ impl Tailer {
         } else {
             Fingerprint::beginning(print.start, print.head.clone())
         };
-        self.start_generation_in(round, inode, read, muted);
-        Ok(())
-    }
-
-    fn start_generation_in(
-        &mut self,
-        round: &mut Round,
-        inode: Inode,
-        read: Fingerprint,
-        muted: bool,
-    ) {
-        let (key, path) = (self.next_key, self.files[&inode].path.display());
-        tracing::debug!(generation = key, muted, "{path}: new text from byte {}", read.end);
+        let key = self.next_key;
+        tracing::debug!(generation = key, muted, "{}: new text", self.files[&inode].path.display());
         self.start_generation(inode, read, self.form_of(inode), muted);
         round.index.add(key, &self.streams[&key]);
+        Ok(())
     }
 
     fn form_of(&self, inode: Inode) -> Form {

@@ -1,59 +1,27 @@
 //! Files that take a generation's own name: saved by an editor, synced, or restored from a backup.
 
 use super::successors::Vacancy;
-use super::{Answer, PATIENCE, PATIENT_BYTES_PER_MS, Round};
-use crate::source::binary::HEAD_BYTES;
+use super::{Answer, PATIENCE, PATIENT_BYTES_PER_MS, Round, SECOND};
 use crate::source::paths::Inode;
 use crate::source::tail::listing::FILE_CLOCK_LAG;
-use crate::source::tail::record::{Form, Generation};
+use crate::source::tail::record::Generation;
 use crate::source::tail::rotation::bases;
 use crate::source::tail::sample::{Delay, Fit};
-use crate::source::tail::tracked::Role;
+use crate::source::tail::tracked::{Role, Stream, Tracked, Version};
 use crate::source::tail::{Millis, Tailer};
 
 /// A program that copies a file does not pause for this long.
 const COPYING_PAUSE: Millis = 500;
 
 impl Tailer {
-    /// A file that has kept the time of a generation's last write, or of one before it was gone.
+    /// The same file after a restore or a move, known by its name, its text and the time it kept.
     pub(super) fn resume_restored(&mut self, inode: Inode, round: &mut Round) -> Answer {
         let file = &self.files[&inode];
-        let modified = file.version.modified;
-        let unwritten_since = |gone_at: Millis| modified / 1_000_000 + FILE_CLOCK_LAG < gone_at;
-        let former = round.index.predecessors(file, &self.streams);
         let mut keys = round.index.namesakes(&file.path);
-        keys.retain(|key| {
-            let Generation { place, gone_at, .. } = &self.streams[key].record;
-            place.modified == modified
-                || former.contains(key) && gone_at.is_some_and(unwritten_since)
-        });
+        keys.retain(|key| could_be_restored(file, &self.streams[key]));
         let abandoned = self.abandoned(keys, round);
-        if let Some(vacancy) = self.first_with(Fit::Full, inode, abandoned)? {
-            self.take_over(inode, vacancy.key);
-            return Ok(true);
-        }
-        self.resume_older_version(inode, former, round)
-    }
-
-    /// All that an earlier version of a counted file holds has been counted.
-    fn resume_older_version(
-        &mut self,
-        inode: Inode,
-        mut keys: Vec<u64>,
-        round: &mut Round,
-    ) -> Answer {
-        let modified = self.files[&inode].version.modified;
-        keys.retain(|key| {
-            let record = &self.streams[key].record;
-            modified < record.place.modified && !record.muted && self.form_of(inode) == Form::Plain
-        });
-        let later = self.abandoned(keys, round);
-        if self.first_with(Fit::Shorter, inode, later)?.is_none() {
-            return Ok(false);
-        }
-        let read = self.sampled(inode).print.clone();
-        self.start_generation_in(round, inode, read, false);
-        Ok(true)
+        let found = self.first_with(Fit::Full, inode, abandoned)?;
+        Ok(found.inspect(|vacancy| self.take_over(inode, vacancy.key)).is_some())
     }
 
     /// The old name with the old beginning, as editors, rsync and cp leave it.
@@ -62,9 +30,9 @@ impl Tailer {
         keys.retain(|key| {
             let stream = &self.streams[key];
             let Generation { place, read, gone_at, .. } = &stream.record;
-            // After a truncation, a short text may well come again by chance.
-            let telling = place.identity.is_some() || read.end - read.start >= HEAD_BYTES as u64;
-            telling && gone_at.is_none() && !stream.awaited
+            (place.identity.is_some() || read.is_distinctive())
+                && gone_at.is_none()
+                && !stream.awaited
         });
         let vacancies = self.vacancies(keys.clone(), round)?;
         if let Some(vacancy) = self.first_with(Fit::Full, inode, vacancies)? {
@@ -73,7 +41,8 @@ impl Tailer {
         }
         let vacancies = self.vacancies(keys, round)?;
         if let Some(vacancy) = self.first_with(Fit::Shorter, inode, vacancies)? {
-            self.let_fill(inode, vacancy.text.end, PATIENCE)?;
+            let emptied = self.streams[&vacancy.key].record.place.identity.is_none();
+            self.let_fill(inode, vacancy.key, if emptied { COPYING_PAUSE } else { PATIENCE })?;
         }
         Ok(false)
     }
@@ -89,7 +58,7 @@ impl Tailer {
             elsewhere && self.sampled(inode).print.agrees(read)
         };
         if let Some(key) = keys.iter().find(is_original).filter(|_| !bases(path).is_empty()) {
-            self.let_fill(inode, self.streams[key].record.place.size, COPYING_PAUSE)?;
+            self.let_fill(inode, *key, COPYING_PAUSE)?;
         }
         keys.retain(|key| {
             let stream = &self.streams[key];
@@ -99,9 +68,9 @@ impl Tailer {
                 false => *stream.record.place.path == *path,
             }
         });
-        for Vacancy { text, .. } in self.abandoned(keys, round) {
+        for Vacancy { key, text } in self.abandoned(keys, round) {
             if self.fit(inode, &text, &[])? != Fit::Other {
-                self.let_fill(inode, text.end, COPYING_PAUSE)?;
+                self.let_fill(inode, key, COPYING_PAUSE)?;
             }
         }
         Ok(false)
@@ -118,14 +87,35 @@ impl Tailer {
             .collect()
     }
 
-    /// Fails while a file may still be being filled with `bytes` of old text. A log of equal lines
+    /// Fails while a file may still be being filled with a generation's text. A log of equal lines
     /// looks the same, and gives itself away by taking too long.
-    fn let_fill(&self, inode: Inode, bytes: u64, pause: Millis) -> Result<(), Delay> {
-        let file = &self.files[&inode];
-        let done_by = file.unknown_since + 2 * PATIENCE + (bytes / PATIENT_BYTES_PER_MS) as Millis;
+    fn let_fill(&self, inode: Inode, key: u64, pause: Millis) -> Result<(), Delay> {
+        let (file, Generation { place, read, .. }) =
+            (&self.files[&inode], &self.streams[&key].record);
+        let bytes = place.size.max(read.end);
+        let done_by = file.unknown_since + 2 * pause + (bytes / PATIENT_BYTES_PER_MS) as Millis;
+        let may_grow = file.role != Role::Leaving && file.version.size <= bytes;
         match done_by.min(file.changed_at + pause) - self.clock {
-            left @ 1.. => Err(Delay::Doubt(left)),
+            left @ 1.. if may_grow => Err(Delay::Doubt(left)),
             _ => Ok(()),
         }
+    }
+}
+
+/// Taking new text for old would lose it unseen, so the weaker the sign, the more else must fit.
+fn could_be_restored(file: &Tracked, stream: &Stream) -> bool {
+    let Generation { place, read, gone_at, .. } = &stream.record;
+    let Version { size, modified, .. } = file.version;
+    let own_name = stream.all_names().any(|name| name == file.path);
+    if size != place.size {
+        // It grew unread, and has not been written since it was missed.
+        let untouched = |gone_at| modified / 1_000_000 + FILE_CLOCK_LAG < gone_at;
+        own_name && size > place.size && gone_at.is_some_and(untouched) && read.is_distinctive()
+    } else if modified % SECOND == 0 {
+        // tar and scp keep only the seconds.
+        modified / SECOND == place.modified / SECOND && read.is_distinctive()
+    } else {
+        let moved = file.found_at_start.is_some() || !bases(&file.path).is_empty();
+        modified == place.modified && (own_name || moved || read.is_distinctive())
     }
 }

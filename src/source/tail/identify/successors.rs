@@ -135,7 +135,9 @@ impl Tailer {
         relatives: &[Relative],
         round: &Round,
     ) -> Answer {
-        let vacancies = self.vacancies(self.eligible(inode, relatives), round)?;
+        let mut relatives = relatives.to_vec();
+        relatives.retain(|it| it.near || self.streams[&it.key].record.gone_at.is_none());
+        let vacancies = self.vacancies(self.eligible(inode, &relatives), round)?;
         let found = self.first_with(Fit::Shorter, inode, vacancies)?;
         Ok(found.inspect(|vacancy| self.wait_on(inode, vacancy.key)).is_some())
     }
