@@ -303,6 +303,22 @@ fn kubernetes_rotates_beside_the_target_of_a_symlink() {
 }
 
 #[test]
+fn a_container_that_rotates_and_ends_in_the_downtime_counts_in_full() {
+    let mut rig = Rig::watching("containers");
+    rig.append("pods/web/0.log", "one\n");
+    rig.link("containers/web.log", "pods/web/0.log");
+    rig.expect("one");
+    rig.stop();
+    rig.rename("pods/web/0.log", "pods/web/0.log.20261231-101500");
+    rig.append("pods/web/0.log", "two\n");
+    rig.remove("containers/web.log");
+    rig.expect("one two");
+    rig.wait(120_000);
+    rig.restart();
+    rig.expect("one two");
+}
+
+#[test]
 fn files_beside_the_log_that_are_no_rotation_of_it_are_left_alone() {
     in_every_mode(&[LOG], |rig| {
         rig.append("logs/app.log.1", "old\n");

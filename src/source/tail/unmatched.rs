@@ -125,11 +125,18 @@ impl Tailer {
         }
         for stream in self.streams.values().filter(|stream| stream.is_missing()) {
             let place = &stream.record.place;
-            let sighting =
-                stream.watch.and_then(|watch| self.sight(place.path.0.clone(), Role::Stray, watch));
-            sightings.extend(
-                sighting.filter(|seen| Some(Identity::of(&seen.metadata)) == place.identity),
-            );
+            let Some(mut seen) =
+                stream.watch.and_then(|watch| self.sight(place.path.0.clone(), Role::Stray, watch))
+            else {
+                continue;
+            };
+            if Some(Identity::of(&seen.metadata)) == place.identity {
+                sightings.push(seen);
+            } else if self.pass == 1 && place.link.is_some() {
+                // The log was rotated in the downtime, and then lost its link.
+                seen.role = Role::Sibling { surely: true };
+                sightings.push(seen);
+            }
         }
         sightings
     }
