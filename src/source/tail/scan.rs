@@ -86,8 +86,11 @@ impl Tailer {
         let place = &mut self.stream(key).record.place;
         if version.size > place.size {
             (place.size, place.modified) = (version.size, version.modified);
-        } else if version.size == place.size && version.modified < place.modified {
-            // A copy gets the time of its original last.
+        } else if version.size == place.size
+            && version.modified != place.modified
+            // A copy gets its time last. Only in a live log is a later one a sign of new text.
+            && (version.modified < place.modified || !bases(&place.path).is_empty())
+        {
             self.edit(key).place.modified = version.modified;
         }
     }

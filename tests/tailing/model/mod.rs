@@ -18,7 +18,8 @@ use crate::sinks::{Journal, RealLedger, Sink, count_words};
 const MOVES: usize = 120;
 
 /// Programs outside the default ranges that have found a fault.
-const ONCE_MISCOUNTED: [u64; 9] = [2441, 5540, 6078, 6367, 8841, 10929, 11127, 17310, 18891];
+const ONCE_MISCOUNTED: [u64; 10] =
+    [2441, 5540, 6078, 6367, 8841, 10929, 11127, 17310, 18891, 23704];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Repertoire {
