@@ -119,6 +119,8 @@ fn connections_past_the_limit_are_told_so() {
     assert_eq!(exchange(&daemon.query, ""), "-ERR too many connections: the limit is 10\r\n");
     let browsers: Vec<_> = (0..10).map(|_| connect(&daemon.http)).collect();
     assert!(exchange(&daemon.http, "").starts_with("HTTP/1.1 503"));
+    // Closing is not enough while another test's child, before its exec, shares the descriptors.
+    senders.iter().for_each(|sender| sender.shutdown(std::net::Shutdown::Both).unwrap());
     drop((senders, askers, browsers));
 
     // Senders that come and go do not add up to the limit, however fast they come.

@@ -113,7 +113,10 @@ impl Connection {
         let (screened, last) = (self.framer.cut(), self.framer.finish());
         let mut delivery = self.counted(screened);
         delivery.chunks.extend(last.map(|frame| self.chunk(frame)));
-        self.feed.sockets.inlet.deliver(delivery).await
+        let delivered = self.feed.sockets.inlet.deliver(delivery).await;
+        // Its place is free before whoever sent the probe goes on.
+        drop(self);
+        delivered
     }
 
     async fn stop_screening(&mut self) -> Result<Read, Closed> {
