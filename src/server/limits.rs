@@ -15,7 +15,8 @@ pub const REQUEST_TIME: Duration = Duration::from_secs(10);
 pub const TRANSFER_TIME: Duration = Duration::from_secs(30);
 /// A larger answer needs a share of [`Limits::transit_bytes`].
 pub const SMALL_ANSWER_BYTES: usize = 32 << 10;
-/// What an ingest connection may hold however short memory is, as it may be in the middle of a word.
+/// Of the sockets' memory, this much is needed for each ingest connection: the line that it may hold
+/// however short memory is.
 const CONNECTION_BYTES: usize = 2 << 10;
 
 #[derive(Clone, Copy, Debug)]

@@ -278,18 +278,21 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<S> {
             ));
         };
         match self.service.blocking(move |service| Export::begin(service, &scope)).await {
-            Ok(export) => self.export = Some((export, turn, Instant::now())),
-            Err(error) => return Reply::error(error),
+            Ok(export) => self.page_of(export, turn).await,
+            Err(error) => Reply::error(error),
         }
-        self.next_page().await
     }
 
     async fn next_page(&mut self) -> Reply {
-        let Some((mut export, turn, _)) = self.export.take() else {
+        let Some((export, turn, _)) = self.export.take() else {
             return Reply::error(format!(
                 "no export is under way (one lapses after {TRANSFER_TIME:?}); begin with EXPORT"
             ));
         };
+        self.page_of(export, turn).await
+    }
+
+    async fn page_of(&mut self, mut export: Export, turn: OwnedSemaphorePermit) -> Reply {
         let page = self.service.blocking(move |service| {
             let lines = export
                 .page(service.ledger())?

@@ -261,6 +261,11 @@ impl Tailer {
         self.files.get_mut(&inode).expect("only tracked files are referred to")
     }
 
+    /// The file that had this name at the last scan.
+    fn file_named(&self, path: &Path) -> Option<&Tracked> {
+        self.files.get(self.named.get(path)?)
+    }
+
     fn stream(&mut self, key: u64) -> &mut Stream {
         self.streams.get_mut(&key).expect("only known generations are referred to")
     }

@@ -131,16 +131,19 @@ pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 impl Generation {
-    /// Says whether the name is new. Of many, the first ones (the log's own) and the latest are kept.
-    pub fn remember_name(&mut self, name: &Path) -> bool {
-        let new = !self.names.iter().any(|known| known.0 == name);
-        if new {
-            if self.names.len() >= MOST_NAMES {
-                self.names.remove(MOST_NAMES / 2);
+    /// Says whether any name is new. Of many, the first ones (the log's own) and the latest are kept.
+    pub fn remember_names(&mut self, names: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
+        let mut any_new = false;
+        for name in names {
+            if !self.names.iter().any(|known| known.0 == name.as_ref()) {
+                if self.names.len() >= MOST_NAMES {
+                    self.names.remove(MOST_NAMES / 2);
+                }
+                self.names.push(Name(name.as_ref().into()));
+                any_new = true;
             }
-            self.names.push(Name(name.into()));
         }
-        new
+        any_new
     }
 
     /// Those of its names that `path` is a rotation of, as they would be in the folder of `path`.

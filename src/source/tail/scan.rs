@@ -139,7 +139,7 @@ impl Tailer {
         };
         // Deleted before it was identified, it still passes its name on to what continues it.
         if file.role == Role::Leaving {
-            file.names().for_each(|name| _ = record.remember_name(name));
+            record.remember_names(file.names());
         }
         // Found as `app.log.1`, it has been `app.log`, and its archive will be `app.log.2.gz`.
         let numbered = file
@@ -149,7 +149,7 @@ impl Tailer {
         for base in bases(&file.path) {
             let by_number = numbered && base.path == file.path.with_extension("");
             if by_number || file.role != Role::Matched || self.named.contains_key(&base.path) {
-                record.remember_name(&base.path);
+                record.remember_names([base.path]);
             }
         }
         let mut stream = Stream::new(record, Some(file.watch), self.clock);
@@ -225,12 +225,13 @@ impl Tailer {
         if renamed {
             let logs = record.logs_beside(&file.path);
             record.rotated |= *record.place.path != file.path && !logs.is_empty();
-            logs.iter().filter(|_| nameable).for_each(|log| _ = record.remember_name(log));
+            if nameable {
+                record.remember_names(logs);
+            }
             (record.place.path, record.place.link) =
                 (Name(file.path.clone()), file.link.clone().map(Name));
         }
-        let newly_named =
-            nameable && file.names().filter(|name| record.remember_name(name)).count() > 0;
+        let newly_named = nameable && record.remember_names(file.names());
         let unmuted = record.muted && file.role == Role::Matched;
         if unmuted {
             record.read = Fingerprint::beginning(record.read.start, record.read.head.clone());

@@ -19,20 +19,20 @@ impl Tailer {
     /// The state of the file that an archive is named after, unless that has been written since.
     pub(super) fn state_of_original(&self, inode: Inode) -> Option<State> {
         let file = &self.files[&inode];
-        let original = self.files.get(self.named.get(&unpacked_name(&file.path)?)?)?;
+        let original = self.file_named(&unpacked_name(&file.path)?)?;
         (!is_later(original.version.modified, file.version.modified)).then_some(original.state)
     }
 
     /// For a rotated file, whose archive may have been promised the generation before it could ask.
     fn state_of_waiting_archive(&self, inode: Inode) -> Option<State> {
         let path = Some(&self.files[&inode].path).filter(|path| !bases(path).is_empty())?;
-        let archives = packed_names(path).filter_map(|name| self.files.get(self.named.get(&name)?));
+        let archives = packed_names(path).filter_map(|name| self.file_named(&name));
         archives.map(|archive| archive.state).find(|state| matches!(state, State::Waiting(_)))
     }
 
     pub(super) fn wait_as_copy(&mut self, inode: Inode, relatives: &[Relative]) -> Answer {
         let logs = bases(&self.files[&inode].path);
-        let mut logs = logs.iter().filter_map(|log| self.files.get(self.named.get(&log.path)?));
+        let mut logs = logs.iter().filter_map(|log| self.file_named(&log.path));
         if logs.any(|log| log.state == State::Undecided) {
             return Err(Delay::Doubt(STEADY));
         }

@@ -287,10 +287,9 @@ impl Tailer {
         let stream = self.stream(key);
         (stream.copied, stream.active_at) = (true, stream.active_at.max(changed_at));
         // After a restart, only these names lead from the copy to its generation.
-        for log in stream.record.logs_beside(&path) {
-            if self.stream(key).record.remember_name(&log) {
-                self.dirty.insert(key);
-            }
+        let logs = stream.record.logs_beside(&path);
+        if stream.record.remember_names(logs) {
+            self.dirty.insert(key);
         }
     }
 }

@@ -68,7 +68,7 @@ impl Tailer {
     }
 
     /// A copy or an archive that has kept the time of its original. That is the surest sign, so
-    /// these choose first, and do not take the generation that an equal file has no other than.
+    /// it goes first: otherwise an equal file might take its generation, and leave it none.
     pub(super) fn succeed_same_age(&mut self, inode: Inode, round: &mut Round) -> Answer {
         let modified = self.files[&inode].version.modified;
         self.succeed_one_of(inode, round, |record| record.place.modified == modified)
