@@ -11,7 +11,7 @@ use crate::input::{Chunk, OwnTime, is_stream_name};
 use crate::model::{BACKLOG, HOUR, Seen, Stamp, StreamId, Timeline};
 use crate::tally::{Router, Tally};
 use crate::text::time::Stamper;
-use crate::text::{Extractor, Format, Problem, Problems, Record, TextRules};
+use crate::text::{Format, Problem, Problems, Record, TextRules};
 
 /// A timestamp that is no further ahead than this is put down to clocks that differ a little.
 const CLOCK_SKEW_SECONDS: i64 = 60;
@@ -53,9 +53,12 @@ pub(super) struct ChunkRouter<'a> {
     drops_stamps: bool,
     /// The time of all the lines, if the input knows it.
     told: Option<i64>,
-    /// The stream of the last line, and the seconds that share that line's cell.
+    /// The stream and the time of the last line, and the seconds that share that line's cell.
     stream: StreamId,
+    second: i64,
     seconds: Range<i64>,
+    /// Whether that is the chunk's own stream, and not a sender's.
+    is_own_stream: bool,
     last_line: u64,
     /// How many pieces have been counted.
     drained: usize,
@@ -90,7 +93,9 @@ impl<'a> ChunkRouter<'a> {
             drops_stamps: rules.event_time,
             told,
             stream: StreamId::OTHER,
+            second: LIVE,
             seconds: 0..0,
+            is_own_stream: false,
             last_line: 0,
             drained: 0,
             problems: Problems::default(),
@@ -101,11 +106,13 @@ impl<'a> ChunkRouter<'a> {
         router
     }
 
-    /// Whether lines may go to different cells.
+    /// Whether lines may go to different cells, or are read for their events.
     pub fn looks_at_lines(&self, format: Format) -> bool {
         let has_senders = || format == Format::Syslog || self.chunk.frame.may_have_syslog();
         format != Format::Pairs
-            && (self.stamper.is_some() || self.chunk.labels.by_sender && has_senders())
+            && (self.stamper.is_some()
+                || self.messages.is_some()
+                || self.chunk.labels.by_sender && has_senders())
     }
 
     /// The tally, ready for all of the chunk to count in one cell.
@@ -117,15 +124,6 @@ impl<'a> ChunkRouter<'a> {
         let cell = self.enter(self.stream, second, 0);
         self.part.words.enter(cell);
         &mut self.part.words
-    }
-
-    /// Counts the events of a chunk whose words have gone to [`Self::one_cell`].
-    pub fn count_events(&mut self, extractor: &mut Extractor) {
-        if let Some(messages) = &mut self.messages {
-            extractor.records(&self.chunk.frame, &mut |mut record| {
-                messages.read(&mut record, self.spot)
-            });
-        }
     }
 
     /// Shares out the chunk's lines and bytes, and gives the problems that routing met.
@@ -176,15 +174,20 @@ impl<'a> ChunkRouter<'a> {
     fn stream_of(&mut self, sender: Option<(&str, &str)>) -> StreamId {
         let (RouteBuffers { streams, sender: name, .. }, own) =
             (&mut *self.buffers, &*self.chunk.labels.stream);
-        let name = sender.map_or(own, |(host, program)| {
+        self.is_own_stream = sender.is_none();
+        let mut name = sender.map_or(own, |(host, program)| {
             name.clear();
-            name.extend([if host.is_empty() { own } else { host }]);
-            name.extend(["/", program].into_iter().filter(|_| !program.is_empty()));
-            if streams.contains_key(name.as_str()) || is_stream_name(name) { name } else { own }
+            name.push_str(if host.is_empty() { own } else { host });
+            if !program.is_empty() {
+                name.push('/');
+                name.push_str(program);
+            }
+            name
         });
         let id = streams.get(name).copied().unwrap_or_else(|| {
-            let id = self.streams.id(name, self.timeline.confirmed());
-            *streams.entry(name.into()).or_insert(id)
+            name = if sender.is_none() || is_stream_name(name) { name } else { own };
+            let new = || self.streams.id(name, self.timeline.confirmed());
+            *streams.entry(name.into()).or_insert_with(new)
         });
         self.problems.add(Problem::TooManyStreams, id.is_none().into());
         if let Some(messages) = &mut self.messages {
@@ -198,8 +201,16 @@ impl<'a> ChunkRouter<'a> {
 
     /// Makes the last piece one of the cell for a stream and a second, and gives that cell. A new
     /// piece's text begins at `start`.
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, stream: StreamId, second: i64, start: usize) -> u32 {
+        let is_as_before = (stream, second) == (self.stream, self.second);
+        if !is_as_before || self.drained == self.buffers.pieces.len() {
+            self.move_to(stream, second, start);
+        }
+        self.spot.cell
+    }
+
+    fn move_to(&mut self, stream: StreamId, second: i64, start: usize) {
         let is_near = stream == self.stream
             && (self.seconds.contains(&second) || second == LIVE && self.seconds.start == LIVE);
         let last = self.buffers.pieces.last().map(|piece| piece.cell);
@@ -217,8 +228,7 @@ impl<'a> ChunkRouter<'a> {
         if last != Some(cell) || self.drained == self.buffers.pieces.len() {
             self.buffers.pieces.push(Piece { cell, text: start..start, lines: 0, bytes: 0 });
         }
-        (self.spot.cell, self.spot.second) = (cell, second.min(self.now));
-        cell
+        (self.spot.cell, self.spot.second, self.second) = (cell, second.min(self.now), second);
     }
 
     /// Some seconds that are sure to share a slot with `second`.
@@ -239,7 +249,10 @@ impl<'a> ChunkRouter<'a> {
 impl Router for ChunkRouter<'_> {
     fn route(&mut self, mut record: Record<'_>) {
         let stream = match self.chunk.labels.by_sender && (record.fresh || self.last_line == 0) {
-            true => self.stream_of(record.sender()),
+            true => match record.sender() {
+                None if self.is_own_stream => self.stream,
+                sender => self.stream_of(sender),
+            },
             false => self.stream,
         };
         let (start, text) = (self.buffers.text.len(), &mut self.buffers.text);

@@ -96,14 +96,11 @@ impl Worker {
         let messages = (rules.messages && messages.begin(chunk, extractor)).then_some(messages);
         let mut router =
             ChunkRouter::new((chunk, rules), (part, buffers), messages, &shared.streams, present);
-        let mut extracted;
-        if router.looks_at_lines(rules.format) {
-            extracted = count_frame(&chunk.frame, extractor, origin, Target::Many(&mut router));
-        } else {
-            extracted =
-                count_frame(&chunk.frame, extractor, origin, Target::One(router.one_cell()));
-            router.count_events(extractor);
-        }
+        let target = match router.looks_at_lines(rules.format) {
+            true => Target::Many(&mut router),
+            false => Target::One(router.one_cell()),
+        };
+        let mut extracted = count_frame(&chunk.frame, extractor, origin, target);
         extracted.problems.merge(&router.finish(extracted.lines));
         if !rules.matches.is_empty() && chunk.stamp != Stamp::Backlog {
             count_matches(&chunk.frame, extractor, &rules.matches, &mut part.matched);

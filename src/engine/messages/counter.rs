@@ -10,13 +10,15 @@ use super::recent::Block;
 use crate::input::Chunk;
 use crate::model::{Severity, StreamId};
 use crate::text::event::{Event, Events};
-use crate::text::message::rest_of;
+use crate::text::message::{KeyId, pattern_of, rest_of};
 use crate::text::{Extractor, Frame, Record};
 
 /// A worker forgets which keys are stored once it has met this many.
 const MOST_SLOTS: usize = 4096;
 /// Of a large chunk of text that has been no log, only this many lines are read, to see if it is one.
 const SAMPLED_LINES: usize = 12;
+/// A first look at those lines reads this many of the plain words that end each.
+const SKIMMED_WORDS: usize = 5;
 const LARGE_BYTES: usize = 32 << 10;
 
 /// Each key's cells and its counts there. A cell may come more than once.
@@ -46,6 +48,8 @@ struct Slot {
 #[derive(Default)]
 struct Table {
     indexes: HashMap<Arc<str>, u32>,
+    /// The same, for the keys that came with an id.
+    by_id: HashMap<KeyId, u32>,
     slots: Vec<Slot>,
     /// The slots that the present chunk has used, in the order of their first events.
     used: Vec<u32>,
@@ -56,7 +60,8 @@ struct Table {
 impl Table {
     #[inline]
     fn add(&mut self, event: Event<'_, Spot>) {
-        let index = self.indexes.get(event.key).copied().unwrap_or_else(|| self.insert(event.key));
+        let known = event.key_id.and_then(|id| self.by_id.get(&id).copied());
+        let index = known.unwrap_or_else(|| self.find(event.key, event.key_id));
         let (slot, Spot { cell, stream, second }) = (&mut self.slots[index as usize], event.tag);
         if slot.blocks.is_empty() {
             self.used.push(index);
@@ -78,6 +83,15 @@ impl Table {
     }
 
     #[cold]
+    fn find(&mut self, key: &str, id: Option<KeyId>) -> u32 {
+        let index = self.indexes.get(key).copied().unwrap_or_else(|| self.insert(key));
+        if self.by_id.len() >= 2 * MOST_SLOTS {
+            self.by_id.clear();
+        }
+        self.by_id.extend(id.map(|id| (id, index)));
+        index
+    }
+
     fn insert(&mut self, key: &str) -> u32 {
         let (key, index) = (Arc::<str>::from(key), self.slots.len() as u32);
         self.indexes.insert(key.clone(), index);
@@ -126,28 +140,36 @@ impl MessageCounter {
         self.stream_indexes.clear();
         let is_read = chunk.frame.bytes.len() < LARGE_BYTES
             || self.state.keys.is_log(chunk.source, &chunk.labels.stream)
-            || self.seems_a_log(&chunk.frame, extractor);
+            || self.seems_a_log(&chunk.frame, extractor, skimmed)
+                && self.seems_a_log(&chunk.frame, extractor, |line| line);
         self.events.begin(&chunk.frame, chunk.labels.severity);
         is_read
     }
 
     /// Whether some lines from all over a frame have a logger's header or repeat each other.
-    fn seems_a_log(&mut self, frame: &Frame, extractor: &mut Extractor) -> bool {
+    /// `part` gives what is read of each.
+    fn seems_a_log(
+        &mut self,
+        frame: &Frame,
+        extractor: &mut Extractor,
+        part: fn(&[u8]) -> &[u8],
+    ) -> bool {
         let (bytes, mut sample, mut end) = (&frame.bytes, Vec::new(), 0);
-        for part in 1..=SAMPLED_LINES {
-            let before = &bytes[..bytes.len() * part / SAMPLED_LINES];
+        for index in 1..=SAMPLED_LINES {
+            let before = &bytes[..bytes.len() * index / SAMPLED_LINES];
             let mut ends = memchr::memrchr_iter(b'\n', before);
             if let (Some(last), Some(first)) = (ends.next(), ends.next())
                 && std::mem::replace(&mut end, last) < last
             {
-                sample.extend_from_slice(&bytes[first + 1..=last]);
+                sample.extend_from_slice(part(&bytes[first + 1..last]));
+                sample.push(b'\n');
             }
         }
         let (sample, mut keys, mut signs) = (frame.with_bytes(sample), Vec::<Box<str>>::new(), 0);
         let mut visit = |event: Event<Spot>| {
-            let is_repeated = keys.iter().any(|key| **key == *event.key);
+            let is_repeated = keys.iter().any(|key| **key == *pattern_of(event.key));
             signs += if event.is_logged { SAMPLED_LINES } else { is_repeated.into() };
-            keys.push(event.key.into());
+            keys.push(pattern_of(event.key).into());
         };
         self.events.begin(&sample, None);
         extractor.records(&sample, &mut |mut record| {
@@ -227,4 +249,14 @@ impl MessageCounter {
         }
         rest
     }
+}
+
+/// A line without most of the plain words that end it. Reading those takes the most time, and they
+/// hold no header.
+fn skimmed(line: &[u8]) -> &[u8] {
+    let is_plain =
+        |byte: &u8| byte.is_ascii_alphabetic() || *byte > 127 || b" ,.;:'?!".contains(byte);
+    let start = line.len() - line.iter().rev().take_while(|byte| is_plain(byte)).count();
+    let end = memchr::memchr_iter(b' ', &line[start..]).nth(SKIMMED_WORDS);
+    end.map_or(line, |end| &line[..start + end])
 }

@@ -18,7 +18,7 @@ use seed::Unfinished;
 use state::{State, Step};
 
 use super::frame::LineNumbers;
-use super::message::{self, LONGEST_KEY, Named, Namer, READ_BYTES, Role};
+use super::message::{self, KeyId, LONGEST_KEY, Named, Namer, READ_BYTES, Role};
 use super::{Extractor, Frame, Record, TextRules};
 use crate::model::Severity;
 use crate::token::Tokenizer;
@@ -33,6 +33,8 @@ const CHANNELS: usize = 3;
 pub struct Event<'a, T> {
     /// Its severity and its pattern. See [`message`].
     pub key: &'a str,
+    /// Most keys have one, by which they are quicker to look up.
+    pub key_id: Option<KeyId>,
     /// The number of its first line. See [`Frame::line_number`].
     pub line: u64,
     /// Its lines without their envelopes, if texts are kept.
@@ -81,6 +83,7 @@ struct Channel<T> {
     tag: Option<T>,
     /// The key is empty if the event's start is not known.
     event: Unfinished,
+    key_id: Option<KeyId>,
     /// Which of the frame's joined messages the open event's last line is in.
     message: Option<usize>,
 }
@@ -152,12 +155,12 @@ impl<T: Copy + Default> Events<T> {
         visit: &mut impl FnMut(Event<'_, T>),
     ) -> Option<T> {
         let index = record.container_stream().map_or(0, |stream| stream + 1);
-        if index > 0 {
+        if index > 0 && !self.channels[0].is_closed() {
             self.channels[0].close(tag, self.severity, visit);
         }
         let channel = &mut self.channels[index];
-        let named = self.namer.name(text, record)?;
-        let Named { form, severity, .. } = named;
+        let named = self.namer.name(text, record);
+        let named @ &Named { form, severity, .. } = named.as_ref()?;
         if !record.admitted {
             // A trace does not continue an event across the first line of another.
             if form.is_headed && form.role == Role::Other {
@@ -169,7 +172,7 @@ impl<T: Copy + Default> Events<T> {
             channel.event.blank_lines += 1;
             return None;
         }
-        if !channel.possible.is_empty() && !channel.is_sure_to_begin(&named) {
+        if !channel.possible.is_empty() && !channel.is_sure_to_begin(named) {
             return None;
         }
 
@@ -196,9 +199,10 @@ impl<T: Copy + Default> Events<T> {
             key.clear();
             message::push_severity(self.severity.unwrap_or(severity), key);
             named.push_pattern(key);
+            channel.key_id = Some(named.id(self.severity.unwrap_or(severity)));
             channel.due = if channel.state.unnamed().is_none() { Due::New } else { Due::No };
         } else if step == Step::Names {
-            channel.name(before, Some(&named), self.severity);
+            channel.name(before, Some(named), self.severity);
         } else if channel.due == Due::No && self.keeps_texts && !channel.event.key.is_empty() {
             channel.due = if channel.state.unnamed().is_none() { Due::Repeat } else { Due::No };
         }
@@ -250,7 +254,8 @@ impl<T: Copy + Default> Channel<T> {
                 *key = message::key_of(severity, message::pattern_of(key));
             }
             let (tag, is_repeat) = (self.tag.unwrap_or_default(), due == Due::Repeat);
-            visit(Event { key, line: *line, text, tag, is_repeat, is_logged: *is_logged });
+            let key_id = self.key_id.filter(|_| !is_repeat);
+            visit(Event { key, key_id, line: *line, text, tag, is_repeat, is_logged: *is_logged });
         }
     }
 
@@ -267,7 +272,12 @@ impl<T: Copy + Default> Channel<T> {
         }
         named.inspect(|named| named.push_pattern(key));
         key.truncate(key.floor_char_boundary(LONGEST_KEY));
-        (self.due, self.event.is_logged) = (Due::New, true);
+        (self.due, self.event.is_logged, self.key_id) = (Due::New, true, None);
+    }
+
+    #[inline]
+    fn is_closed(&self) -> bool {
+        self.event.key.is_empty() && self.state == State::default() && self.possible.is_empty()
     }
 
     /// Ends the open event at a line with this tag, so that no later line continues it.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::State;
 use super::{CHANNELS, Due, Events, LONGEST_TEXT};
-use crate::text::format::container::STREAMS;
+use crate::text::format::container::{STREAMS, streams_in};
 use crate::text::{Extractor, Frame, LineStart, TextRules};
 
 /// A framer reads this many of a frame's last lines, and more until an event is sure to begin.
@@ -78,10 +78,12 @@ impl Seed {
             let (mut states, mut line_start) = (frame.seed.states, String::new());
             let mut unfinished =
                 frame.seed.events.as_ref().map(|it| (*it.0).clone()).unwrap_or_default();
-            for index in 0..if rules.format.has_containers() { CHANNELS } else { 1 } {
-                if !follower.follow(index) {
-                    continue;
-                }
+            let [stdout, stderr] = match rules.format.has_containers() {
+                true if frame.withheld.is_none() => streams_in(&frame.bytes),
+                may_have => [may_have; 2],
+            };
+            for index in (0..CHANNELS).filter(|&index| [true, stdout, stderr][index]) {
+                follower.follow(index);
                 let channel = &follower.events.channels[index];
                 // A daemon has many streams, and few of their events are worth keeping whole.
                 let is_kept = !channel.state.is_calm() || frame.numbers.is_some();
@@ -137,10 +139,10 @@ fn is_prose(frame: &Frame) -> bool {
     let is_sentence = |line: Range<usize>| {
         let line = frame.bytes[line].trim_ascii();
         words += memchr::memchr_iter(b' ', line).count();
-        let is_place = |pair: &[u8]| pair[0] == b':' && pair[1].is_ascii_digit();
+        let is_place = |colon: usize| line.get(colon + 1).is_some_and(u8::is_ascii_digit);
         !line.starts_with(b"File \"")
-            && !line.iter().any(|byte| b"={|/".contains(byte))
-            && !line.windows(2).any(is_place)
+            && memchr::memchr3(b'=', b'{', b'|', line).or(memchr::memchr(b'/', line)).is_none()
+            && !memchr::memchr_iter(b':', line).any(is_place)
     };
     last_lines(&frame.bytes, None, LINES).into_iter().all(is_sentence) && words >= LEAST_WORDS
 }
@@ -153,13 +155,8 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// False if the frame has nothing for the channel.
-    fn follow(&mut self, channel: usize) -> bool {
+    fn follow(&mut self, channel: usize) {
         let (frame, name) = (self.frame, channel.checked_sub(1).map(|stream| STREAMS[stream]));
-        let is_absent = |name: &str| memmem::find(&frame.bytes, name.as_bytes()).is_none();
-        if frame.withheld.is_none() && name.is_some_and(is_absent) {
-            return false;
-        }
         for count in LINES_TRIED {
             let lines = last_lines(&frame.bytes, name, count);
             let is_all = lines.len() < count || lines.last().is_some_and(|line| line.start == 0);
@@ -174,13 +171,12 @@ impl Follower<'_> {
                     && is_prose(frame)
                     && self.read_lines(&lines, channel, Start::Calm)
             {
-                return true;
+                return;
             }
         }
         self.events.begin(frame, None);
         let events = &mut *self.events;
         self.extractor.records(frame, &mut |mut it| _ = events.read(&mut it, (), &mut |_| {}));
-        true
     }
 
     /// Reads some lines of the frame, which are given from the last to the first. Says whether the

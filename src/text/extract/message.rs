@@ -41,11 +41,23 @@ pub struct Message<'a> {
     pub(super) bare: bool,
 }
 
+impl<'a> Message<'a> {
+    /// A line as it stands in its frame.
+    #[inline]
+    pub(super) fn bare(line: Line<'a>, reading: Reading) -> Self {
+        let (Line { text, ended, .. }, fresh) = (line, line.start == LineStart::Fresh);
+        let envelope = Envelope::None;
+        Self { text, time: None, admitted: true, fresh, ended, reading, envelope, bare: true }
+    }
+}
+
 /// What a message may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
     /// It is text as it stands.
     Verbatim,
+    /// It is known to have no JSON and no escapes.
+    Plain,
     /// It is whatever it looks like.
     Judged,
     /// It should be in the source's format.
@@ -119,6 +131,11 @@ impl Unwrapper {
                 self.read_other(line, sink);
             }
         }
+    }
+
+    /// Whether no split message waits for its rest.
+    pub fn is_idle(&self) -> bool {
+        self.splits.is_idle()
     }
 
     /// Gives up waiting for the rest of any split message.
@@ -225,18 +242,7 @@ impl Unwrapper {
 
     #[inline]
     fn read_other(&mut self, line: Line, sink: &mut impl FnMut(Message)) {
-        let (text, fresh) = (line.text, line.start == LineStart::Fresh);
-        let (reading, envelope) = (Reading::Verbatim, Envelope::None);
-        let plain = Message {
-            text,
-            time: None,
-            admitted: true,
-            fresh,
-            ended: line.ended,
-            reading,
-            envelope,
-            bare: true,
-        };
+        let plain @ Message { text, fresh, .. } = Message::bare(line, Reading::Verbatim);
         if !line.ended || line.start == LineStart::Overlong {
             return sink(Message { admitted: self.admits(text), ..plain });
         }

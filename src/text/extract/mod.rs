@@ -19,13 +19,16 @@ use std::sync::Arc;
 use super::pairs::{self, BadRow, PairRow};
 use super::{Format, Frame, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules, utf8};
 use lines::FrameLines;
-use message::{Line, Message, Unwrapper};
+use message::{Line, Message, Reading, Unwrapper};
 pub use record::Record;
 pub use survey::{FieldSurvey, NoField};
 use unpack::{Unpacker, Written};
 
 /// Text that was too long for memory is read, and handed on, in pieces of this size.
 const PIECE_BYTES: usize = 256 << 10;
+
+/// After a search for plain lines that finds none, this many lines are read before the next.
+const LINES_BETWEEN_SEARCHES: usize = 16;
 
 /// What a frame held, apart from its text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -132,9 +135,25 @@ impl Extractor {
             errors += read.unwrap_or(0);
         }
         let (withheld_lines, mut lines) = (number, FrameLines::new(frame, &text, errors));
-        for line in lines.by_ref() {
+        let skips = self.rules.format == Format::Auto && !self.rules.judges_every_line();
+        let (mut plain_end, mut unsearched) = (0, 0);
+        while let Some(line) = lines.next() {
             number += 1;
+            if lines.at <= plain_end && line.ended && line.text.len() <= LONGEST_WHOLE_LINE {
+                visit(Record::new(
+                    number,
+                    &Message::bare(line, Reading::Plain),
+                    &mut self.unpacker,
+                ));
+                continue;
+            }
             self.read(frame, Some(line), number, visit);
+            if unsearched > 0 {
+                unsearched -= 1;
+            } else if skips && self.unwrapper.is_idle() {
+                plain_end = suspects::next_line(text.as_bytes(), lines.at).0;
+                unsearched = if plain_end == lines.at { LINES_BETWEEN_SEARCHES } else { 0 };
+            }
         }
         if text.is_empty() && frame.last && frame.start != LineStart::Fresh {
             let end = Line { text: "", start: frame.start, ended: true, undecoded: None };
@@ -154,7 +173,7 @@ impl Extractor {
         visit: &mut dyn FnMut(Record<'_>),
     ) {
         let Self { unwrapper, unpacker, .. } = self;
-        let mut sink = |message: Message| visit(Record::new(number, message, unpacker));
+        let mut sink = |message: Message| visit(Record::new(number, &message, unpacker));
         match line {
             Some(line) => unwrapper.read(line, &mut sink),
             None => unwrapper.flush(&mut sink),

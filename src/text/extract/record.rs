@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::message::{Envelope, Message};
+use super::message::{Envelope, Message, Reading};
 use super::unpack::{Unpacker, Written};
 use crate::text::format::syslog;
 use crate::text::format::value::Scalar;
@@ -20,13 +20,14 @@ pub struct Record<'a> {
     pub admitted: bool,
     /// False for the rest of a long line.
     pub fresh: bool,
-    message: Message<'a>,
+    message: &'a Message<'a>,
     unpacker: &'a mut Unpacker,
 }
 
 impl<'a> Record<'a> {
-    pub(super) fn new(line: u64, message: Message<'a>, unpacker: &'a mut Unpacker) -> Self {
-        let Message { text, time, admitted, fresh, .. } = message;
+    #[inline]
+    pub(super) fn new(line: u64, message: &'a Message<'a>, unpacker: &'a mut Unpacker) -> Self {
+        let Message { text, time, admitted, fresh, .. } = *message;
         Self { line, text, envelope_time: time, admitted, fresh, message, unpacker }
     }
 
@@ -35,20 +36,17 @@ impl<'a> Record<'a> {
     where
         'a: 'b,
     {
-        Record::new(
-            line,
-            Message { time: self.message.time.or(time), ..self.message },
-            self.unpacker,
-        )
+        let Self { text, envelope_time, admitted, fresh, message, unpacker, .. } = self;
+        let envelope_time = envelope_time.or(time);
+        Record { line, text, envelope_time, admitted, fresh, message, unpacker }
     }
 
     /// The host and the program in its syslog header. One of them may be empty, but not both.
+    #[inline]
     pub fn sender(&self) -> Option<(&str, &str)> {
         let (host, program) = match self.message.envelope {
             Envelope::Syslog { host, program, .. } => (host, program),
-            Envelope::None if self.fresh && syslog::has_header(self.text) => {
-                syslog::parse(self.text).map(|entry| (entry.host, entry.program))?
-            }
+            Envelope::None if self.fresh => syslog::sender(self.text)?,
             _ => return None,
         };
         (!host.is_empty() || !program.is_empty()).then_some((host, program))
@@ -95,7 +93,7 @@ impl<'a> Record<'a> {
 
     /// Shows `visit` each value after the keys that lead to it, and says whether there are any.
     pub fn fields(&mut self, visit: impl FnMut(&[Scalar], Scalar)) -> bool {
-        self.unpacker.fields(&self.message, visit)
+        self.unpacker.fields(self.message, visit)
     }
 
     /// Notes whether it has the fields that count, for a reader that does not [`Self::write`] it.
@@ -110,12 +108,16 @@ impl<'a> Record<'a> {
     /// the line itself.
     ///
     /// `claims` sees each such field, picked or not, and keeps it out of the text by returning true.
+    #[inline]
     pub fn write(
         &mut self,
         out: &mut String,
         claims: impl FnMut(&[Scalar], Scalar) -> bool,
     ) -> bool {
-        let written = self.unpacker.write(&self.message, out, claims);
+        let written = match self.message.reading {
+            Reading::Plain => Written::Unchanged,
+            _ => self.unpacker.write(self.message, out, claims),
+        };
         if written == Written::Unchanged {
             out.push_str(self.text);
         }

@@ -2,15 +2,37 @@
 
 use std::sync::LazyLock;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::json;
 use super::value::{Scalar, Spelling};
 use crate::text::{Format, LONGEST_WHOLE_LINE};
+use crate::token::search::BLOCK;
 
 /// The names of a container's two streams, indexed by [`Record::stream`].
 pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
+
+/// Which of [`STREAMS`] some text names. One pass over three letters of each rules out the others.
+pub fn streams_in(text: &[u8]) -> [bool; 2] {
+    dispatch!(Level::new(), simd => {
+        let (mut found, mut rest) = ([0; 2], text);
+        while let Some(bytes) = rest.first_chunk::<{ BLOCK + 3 }>() {
+            let has = |at: usize, letter| u8x64::from_slice(simd, &bytes[at..][..BLOCK]).simd_eq(letter);
+            let start = has(0, b't') & has(1, b'd');
+            found[0] |= (start & has(3, b'u')).to_bitmask();
+            found[1] |= (start & has(3, b'r')).to_bitmask();
+            rest = &rest[BLOCK..];
+        }
+        let rest = &text[(text.len() - rest.len()).saturating_sub(1)..];
+        [0, 1].map(|stream| {
+            let searched = if found[stream] != 0 { text } else { rest };
+            memchr::memmem::find(searched, STREAMS[stream].as_bytes()).is_some()
+        })
+    })
+}
 
 /// One line of a container log.
 #[derive(Debug, PartialEq, Eq)]
@@ -147,5 +169,22 @@ impl Splits {
             *self = Self::default();
         }
         within
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_streams_name_is_found_at_any_place_and_a_likeness_is_not() {
+        for (name, expected) in
+            [("stdout", [true, false]), ("stderr", [false, true]), ("outdare", [false; 2])]
+        {
+            for (before, after) in (0..140).flat_map(|before| [0, 1, 70].map(|it| (before, it))) {
+                let text = format!("{}{name}{}", " ".repeat(before), " ".repeat(after));
+                assert_eq!(streams_in(text.as_bytes()), expected, "{text:?}");
+            }
+        }
     }
 }

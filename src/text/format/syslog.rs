@@ -23,7 +23,9 @@ const TIMES: [&str; 6] = [
     "Mmm 00 0000 00:00:00",
     "Www Mmm ?0 00:00:00 0000",
 ];
-const LEVELS: &str = "emerg panic alert crit err error warn warning notice info debug";
+const LEVELS: [&str; 11] = [
+    "emerg", "panic", "alert", "crit", "err", "error", "warn", "warning", "notice", "info", "debug",
+];
 /// A Cisco header has at most this many words.
 const LONGEST_CISCO_HEADER: usize = 14;
 
@@ -53,7 +55,14 @@ fn parse_header<'a>(line: &'a str, rest: Option<&'a str>) -> Option<Entry<'a>> {
 }
 
 /// Whether a line starts with a priority or a timestamp, or `None` if more is needed to tell.
+#[inline]
 pub fn may_start(line: &[u8]) -> Option<bool> {
+    // Most lines are ruled out by where a date or a name of three letters would end.
+    if matches!(line, [first, _, _, fourth, fifth, ..] if *first != b'<' && *fourth != b' ' && *fifth != b'-')
+        || line.first() == Some(&b' ')
+    {
+        return Some(false);
+    }
     let mut fitting = ["<0"].iter().chain(&TIMES).filter(|shape| begins(line, shape)).peekable();
     let none = fitting.peek().is_none();
     let whole = fitting.any(|shape| line.len() >= shape.len());
@@ -62,19 +71,22 @@ pub fn may_start(line: &[u8]) -> Option<bool> {
 
 /// Whether a line of unknown format has a syslog header, and not just a timestamp and a level.
 pub fn has_header(line: &str) -> bool {
+    sender(line).is_some()
+}
+
+/// The host and the program of a line that [has a header](has_header). Both may be empty.
+#[inline]
+pub fn sender(line: &str) -> Option<(&str, &str)> {
     let is_level = |word: &str| {
         let word = word.trim_matches(['[', ']']);
-        LEVELS
-            .split(' ')
-            .chain(["trace", "fatal", "critical"])
-            .any(|l| l.eq_ignore_ascii_case(word))
+        LEVELS.iter().chain(&["trace", "fatal", "critical"]).any(|it| it.eq_ignore_ascii_case(word))
     };
-    let names_sender = |entry: Entry| {
+    let names_sender = |entry: &Entry| {
         !entry.program.is_empty()
             && !is_level(if entry.host.is_empty() { entry.program } else { entry.host })
     };
-    may_start(line.as_bytes()) == Some(true)
-        && parse(line).is_some_and(|entry| line.starts_with('<') || names_sender(entry))
+    let entry = if fits(line, "<0") { parse(line) } else { traditional(line).filter(names_sender) };
+    entry.map(|entry| (entry.host, entry.program))
 }
 
 fn after_priority(line: &str) -> Option<&str> {
@@ -118,16 +130,23 @@ fn after_structured_data(text: &str) -> Option<&str> {
 /// `TIME HOST TAG: MESSAGE`, where local senders leave out the host, and some the tag. busybox
 /// writes `FACILITY.LEVEL` before the tag.
 fn traditional(header: &str) -> Option<Entry<'_>> {
-    let shape = TIMES.into_iter().find(|shape| fits(header, shape))?;
+    let shape = match header.as_bytes().first()? {
+        b'0'..=b'9' => fits(header, DATE).then_some(DATE),
+        _ if fits(header, "Mmm ") => TIMES.into_iter().find(|shape| fits(header, shape)),
+        _ => None,
+    }?;
     let (time, rest) = header.split_at(shape.len() + word(&header[shape.len()..]).0.len());
     let rest = rest.trim_start_matches(' ');
     let (host, rest) = match word(rest) {
         (first, _) if is_tag(first) || is_mnemonic(first) || is_selector(first) => ("", rest),
         host_and_rest => host_and_rest,
     };
-    let rest = Some(word(rest)).filter(|(next, _)| is_selector(next)).map_or(rest, |next| next.1);
-    let (tag, message) = Some(word(rest)).filter(|(next, _)| is_tag(next)).unwrap_or(("", rest));
-    let program = tag.split('[').next().unwrap_or_default().trim_end_matches(':');
+    let (rest, next) = match word(rest) {
+        (selector, rest) if is_selector(selector) => (rest, word(rest)),
+        next => (rest, next),
+    };
+    let (tag, message) = if is_tag(next.0) { next } else { ("", rest) };
+    let program = tag[..tag.bytes().take_while(|&byte| byte != b'[').count()].trim_end_matches(':');
     Some(Entry {
         time: Some(time),
         host,
@@ -140,6 +159,14 @@ fn traditional(header: &str) -> Option<Entry<'_>> {
 /// `SEQUENCE: HOST: *TIME ZONE: %MNEMONIC: MESSAGE`, where any part before the mnemonic may be
 /// missing. The message starts at the mnemonic, or else after the time.
 fn cisco(header: &str) -> Option<Entry<'_>> {
+    // Without a mnemonic, only a sequence number or a clock's mark shows whose it is.
+    let start = header.trim_start_matches(' ');
+    let digits = start.bytes().take_while(u8::is_ascii_digit).count();
+    let is_sequence = digits > 0 && word(&start[digits..]).0 == ":";
+    let is_own = is_sequence || start.starts_with(['*', '.']);
+    if !is_own && memchr::memchr(b'%', header.as_bytes()).is_none() {
+        return None;
+    }
     let (mut rest, mut entry) = (header, Entry::default());
     let (mut time_start, mut has_clock, mut has_number) = (None, false, false);
     let mut after_time = None;
@@ -167,10 +194,6 @@ fn cisco(header: &str) -> Option<Entry<'_>> {
         if has_clock && part.ends_with(':') && after_time.is_none() {
             let end = header.len() - rest.len() + name.len();
             entry.time = time_start.map(|start| &header[start..end]);
-            // Without a mnemonic, only a sequence number or a clock's mark shows whose it is.
-            let first = word(header.trim_start_matches(' ')).0;
-            let is_sequence = first.strip_suffix(':').is_some_and(|n| n.parse::<u64>().is_ok());
-            let is_own = is_sequence || first.starts_with(['*', '.']);
             after_time = Some(is_own.then_some(Entry { message: after, ..entry }));
         }
         rest = after;
@@ -179,12 +202,14 @@ fn cisco(header: &str) -> Option<Entry<'_>> {
 }
 
 /// Whether `text` starts like `shape`.
+#[inline(always)]
 pub(super) fn fits(text: &str, shape: &str) -> bool {
     text.len() >= shape.len() && begins(text.as_bytes(), shape)
 }
 
 /// Whether `text` is like `shape` as far as both go. In that, `0` is any digit, `?` a digit or a
 /// space, `Mmm` a capital and two letters, and `Www` a weekday.
+#[inline(always)]
 fn begins(text: &[u8], shape: &str) -> bool {
     let like = |(&byte, wanted): (&u8, u8)| match wanted {
         b'0' => byte.is_ascii_digit(),
@@ -202,10 +227,14 @@ fn is_name(word: &str, names: &[&str]) -> bool {
     word.len() == 3 && names.iter().any(|name| name[..3].eq_ignore_ascii_case(word))
 }
 
+#[inline]
 fn is_tag(word: &str) -> bool {
-    let process = word.strip_suffix(']').and_then(|word| word.rsplit_once('['));
-    let has_id = process.is_some_and(|(name, id)| !name.is_empty() && fits(id, "0"));
-    (word.ends_with(':') || has_id) && !is_mnemonic(word)
+    let has_id = |process: &[u8]| match process.iter().rposition(|&byte| byte == b'[') {
+        Some(open @ 1..) => process.get(open + 1).is_some_and(u8::is_ascii_digit),
+        _ => false,
+    };
+    (word.ends_with(':') || word.as_bytes().strip_suffix(b"]").is_some_and(has_id))
+        && !is_mnemonic(word)
 }
 
 /// `%FACILITY-SEVERITY-NAME`, which says what happened and so is part of the message.
@@ -215,17 +244,27 @@ fn is_mnemonic(word: &str) -> bool {
 }
 
 /// `FACILITY.LEVEL`, such as `user.notice`.
+#[inline]
 fn is_selector(word: &str) -> bool {
     const FACILITIES: &str = "kern user mail daemon auth syslog lpr news uucp cron authpriv ftp \
         security mark local0 local1 local2 local3 local4 local5 local6 local7";
-    let is_in = |list: &str, name| list.split(' ').any(|known| known == name);
-    word.split_once('.')
-        .is_some_and(|(facility, level)| is_in(LEVELS, level) && is_in(FACILITIES, facility))
+    word.starts_with(|first: char| first.is_ascii_lowercase())
+        && word.bytes().position(|byte| byte == b'.').is_some_and(|dot| {
+            LEVELS.contains(&&word[dot + 1..]) && FACILITIES.split(' ').any(|it| it == &word[..dot])
+        })
 }
 
+/// The text before the first space, and that after it.
+#[inline]
 fn word(text: &str) -> (&str, &str) {
-    match text.bytes().position(|byte| byte == b' ') {
-        Some(end) => (&text[..end], &text[end + 1..]),
-        None => (text, ""),
-    }
+    const ONES: u64 = u64::from_ne_bytes([1; 8]);
+    // Words are too short for a call to `memchr`, so eight bytes are tried at a time.
+    let (chunks, rest) = text.as_bytes().as_chunks();
+    let in_chunks = chunks.iter().enumerate().find_map(|(index, &bytes)| {
+        let others = u64::from_le_bytes(bytes) ^ (ONES * u64::from(b' '));
+        let spaces = others.wrapping_sub(ONES) & !others & ONES << 7;
+        (spaces != 0).then(|| 8 * index + spaces.trailing_zeros() as usize / 8)
+    });
+    let in_rest = || rest.iter().position(|&byte| byte == b' ').map(|at| 8 * chunks.len() + at);
+    in_chunks.or_else(in_rest).map_or((text, ""), |end| (&text[..end], &text[end + 1..]))
 }

@@ -1,6 +1,6 @@
 //! Follows the whole lines that a framer holds, to find where no split container line is open.
 
-use crate::text::format::container::{self, STREAMS, Splits};
+use crate::text::format::container::{self, Splits};
 use crate::text::{Format, TextRules, without_line_end};
 
 /// Offsets into a framer's held bytes, so that each byte is searched once.
@@ -106,8 +106,7 @@ fn ends_idle(mut lines: &[u8], format: Format) -> bool {
             }
             let other = 1 - record.stream;
             closed[record.stream] = true;
-            closed[other] =
-                closed[other] || memchr::memmem::find(lines, STREAMS[other].as_bytes()).is_none();
+            closed[other] = closed[other] || !container::streams_in(lines)[other];
         }
     }
     true

@@ -1,7 +1,5 @@
 //! Gives each line its key, and remembers what it has read of each shape.
 
-use std::fmt::Write;
-
 use foldhash::HashMap;
 
 use super::fields::Fields;
@@ -18,8 +16,10 @@ use crate::token::escape;
 const REMEMBERED_BYTES: usize = 1 << 20;
 /// What a remembered shape takes besides its text.
 const ENTRY_BYTES: usize = 128;
-/// It is in no UTF-8, and stands before each answer that is appended to a shape.
-const BEFORE_ANSWER: u8 = 0xff;
+
+/// Equal ids from one namer stand for equal keys, though equal keys may have different ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KeyId(u64);
 
 /// What a line says.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +31,8 @@ pub struct Named<'a> {
     pub form: Form,
     /// It has a level, a status or a syslog header.
     pub is_logged: bool,
+    /// How many readings the namer had made before that of its pattern.
+    serial: u64,
 }
 
 impl Named<'_> {
@@ -39,8 +41,14 @@ impl Named<'_> {
     pub fn push_pattern(&self, key: &mut String) {
         key.push_str(self.pattern);
         if let Some(status) = self.status {
-            _ = write!(key, " status={status}");
+            key.extend([" status=", itoa::Buffer::new().format(status)]);
         }
+    }
+
+    /// The id of its key under a severity.
+    #[inline]
+    pub fn id(&self, severity: Severity) -> KeyId {
+        KeyId(self.serial << 20 | u64::from(self.status.unwrap_or(0)) << 4 | severity as u64)
     }
 }
 
@@ -88,6 +96,7 @@ impl Namer {
             severity: Signs { stated, ..signs }.severity(),
             form,
             is_logged,
+            serial: self.shapes.forgotten + index as u64,
         })
     }
 
@@ -153,6 +162,7 @@ impl Namer {
             severity,
             is_logged,
             form: Form { role, is_headed: true, ..*form },
+            serial: self.shapes.forgotten + index as u64,
         }
     }
 }
@@ -166,8 +176,13 @@ fn head(text: &str) -> &str {
 #[derive(Clone, Copy)]
 enum Known {
     Reading(usize),
-    /// Its reading hangs on this about the value at this index.
-    HangsOn(Question, usize),
+    /// Its reading hangs on this about the value at the index `value`. `fork` is an index into
+    /// [`Shapes::forks`].
+    HangsOn {
+        question: Question,
+        value: usize,
+        fork: usize,
+    },
 }
 
 /// [`line::read`], with a cache.
@@ -175,10 +190,12 @@ enum Known {
 struct Shapes {
     shaper: Shaper,
     known: HashMap<Box<[u8]>, Known>,
+    /// What follows from each answer to a question.
+    forks: Vec<HashMap<Box<[u8]>, Known>>,
     readings: Vec<Reading>,
+    /// How many readings there were before those.
+    forgotten: u64,
     bytes: usize,
-    /// The last shape, with the answers so far.
-    answered: Vec<u8>,
     uncoloured: String,
 }
 
@@ -187,45 +204,66 @@ impl Shapes {
     #[inline]
     fn read(&mut self, line: &str) -> usize {
         if self.shaper.read(head(line)) {
-            self.shaper.read(escape::strip(head(line), &mut self.uncoloured));
+            return self.read_coloured(head(line));
         }
-        let mut known = self.known.get(self.shaper.shape()).copied();
-        if let Some(Known::HangsOn(..)) = known {
-            self.shaper.shape().clone_into(&mut self.answered);
-            while let Some(Known::HangsOn(question, index)) = known {
-                answer(&self.shaper, question, index, &mut self.answered);
-                known = self.known.get(&self.answered[..]).copied();
+        self.find(head(line))
+    }
+
+    #[cold]
+    fn read_coloured(&mut self, line: &str) -> usize {
+        let mut buffer = std::mem::take(&mut self.uncoloured);
+        let line = escape::strip(line, &mut buffer);
+        self.shaper.read(line);
+        let index = self.find(line);
+        self.uncoloured = buffer;
+        index
+    }
+
+    /// The reading of the line that the shaper has read.
+    #[inline]
+    fn find(&mut self, line: &str) -> usize {
+        let mut known = self.known.get(self.shaper.shape());
+        loop {
+            match known {
+                Some(&Known::Reading(index)) => return index,
+                Some(&Known::HangsOn { question, value, fork }) => {
+                    let answer = question.answer(self.shaper.value(line, value));
+                    known = self.forks[fork].get(answer.as_bytes());
+                }
+                None => return self.learn(line),
             }
-        }
-        match known {
-            Some(Known::Reading(index)) => index,
-            _ => self.learn(),
         }
     }
 
     #[cold]
-    fn learn(&mut self) -> usize {
-        if self.bytes > REMEMBERED_BYTES {
-            self.known.clear();
-            self.readings.clear();
-            self.bytes = 0;
+    fn learn(&mut self, line: &str) -> usize {
+        let Self { shaper, known, forks, readings, forgotten, bytes, .. } = self;
+        if *bytes > REMEMBERED_BYTES {
+            known.clear();
+            forks.clear();
+            (*forgotten, *bytes) = (*forgotten + readings.drain(..).len() as u64, 0);
         }
-        let mut shape = Shape::new(&self.shaper);
+        let mut shape = Shape::new(shaper, line);
         let reading = line::read(&mut shape);
-        self.shaper.shape().clone_into(&mut self.answered);
-        for (question, index) in shape.asked {
-            self.known.insert(self.answered[..].into(), Known::HangsOn(question, index));
-            self.bytes += self.answered.len() + ENTRY_BYTES;
-            answer(&self.shaper, question, index, &mut self.answered);
+        // The same answers lead to the same next question, so a known fork is followed.
+        let (mut last, mut key) = (None::<usize>, shaper.shape());
+        for (question, value) in shape.asked {
+            let (new, map) = (forks.len(), last.map_or(&mut *known, |fork| &mut forks[fork]));
+            let fork = match map.get(key) {
+                Some(&Known::HangsOn { fork, .. }) => fork,
+                _ => {
+                    map.insert(key.into(), Known::HangsOn { question, value, fork: new });
+                    forks.push(HashMap::default());
+                    *bytes += key.len() + 3 * ENTRY_BYTES;
+                    new
+                }
+            };
+            (last, key) = (Some(fork), question.answer(shaper.value(line, value)).as_bytes());
         }
-        self.known.insert(self.answered[..].into(), Known::Reading(self.readings.len()));
-        self.bytes += self.answered.len() + reading.pattern.len() + ENTRY_BYTES;
-        self.readings.push(reading);
-        self.readings.len() - 1
+        let map = last.map_or(known, |fork| &mut forks[fork]);
+        map.insert(key.into(), Known::Reading(readings.len()));
+        *bytes += key.len() + reading.pattern.len() + ENTRY_BYTES;
+        readings.push(reading);
+        readings.len() - 1
     }
-}
-
-fn answer(shaper: &Shaper, question: Question, index: usize, answered: &mut Vec<u8>) {
-    answered.push(BEFORE_ANSWER);
-    answered.extend_from_slice(question.answer(shaper.value(index)).as_bytes());
 }

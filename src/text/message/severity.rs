@@ -60,8 +60,10 @@ pub fn level_field(value: &str) -> Option<Severity> {
 }
 
 /// An HTTP status that is in use. Exit codes such as 137 and 255 are not.
+#[inline]
 pub fn status(value: &str) -> Option<u16> {
-    let number = value.parse().ok().filter(|_| value.len() == 3)?;
+    let digits @ [b'1'..=b'5', b'0'..=b'9', b'0'..=b'9'] = value.as_bytes() else { return None };
+    let number = digits.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0'));
     matches!(number, 100..=103 | 200..=208 | 300..=308 | 400..=499 | 500..=530).then_some(number)
 }
 

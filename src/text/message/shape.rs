@@ -2,7 +2,7 @@
 //! a digit. `took 12ms on db-7.local` has the shape `took 0 on 0`.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, u8x64};
 
 use crate::token::search::{BLOCK, any_of, byte_set};
 
@@ -10,8 +10,8 @@ use crate::token::search::{BLOCK, any_of, byte_set};
 pub const READ_BYTES: usize = 2048;
 /// What stands for a value in a shape. No other digit is left in one.
 pub const VALUE: u8 = b'0';
-/// Whole blocks are loaded and stored, also across the end.
-const ROOM: usize = READ_BYTES + 2 * BLOCK;
+/// Whole blocks are stored, also across the end.
+const ROOM: usize = READ_BYTES + BLOCK;
 
 /// Something that a rule needs to know of a value, which the shape does not show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,7 @@ pub enum Question {
 
 impl Question {
     /// The answer is empty if the value is no such thing.
+    #[inline]
     pub fn answer(self, value: &str) -> &str {
         match self {
             Self::Status if super::severity::status(value).is_some() => value,
@@ -45,20 +46,31 @@ impl Question {
     }
 }
 
+/// What a block of a line holds, with a bit for each byte.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    /// Letters, digits and joining signs.
+    runs: u64,
+    /// One byte of each value.
+    values: u64,
+}
+
 /// Makes shapes, and keeps the last.
 pub struct Shaper {
     level: Level,
-    line: Box<[u8; ROOM]>,
     shape: Box<[u8; ROOM]>,
     length: usize,
-    /// Where each value starts and ends in the line.
-    values: Box<[[u16; 2]; READ_BYTES / 2 + 1]>,
+    marks: [Marks; READ_BYTES / BLOCK],
 }
 
 impl Default for Shaper {
     fn default() -> Self {
-        let (line, shape) = (Box::new([0; ROOM]), Box::new([0; ROOM]));
-        Self { level: Level::new(), line, shape, length: 0, values: Box::new([[0; 2]; _]) }
+        Self {
+            level: Level::new(),
+            shape: Box::new([0; ROOM]),
+            length: 0,
+            marks: [Marks::default(); _],
+        }
     }
 }
 
@@ -66,55 +78,49 @@ impl Shaper {
     /// Takes a line of at most [`READ_BYTES`], and says whether it has an escape character.
     #[inline]
     pub fn read(&mut self, line: &str) -> bool {
-        self.line[..line.len()].copy_from_slice(line.as_bytes());
-        self.line[line.len()..][..BLOCK].fill(0);
-        dispatch!(self.level, simd => self.scan(simd, line.len()))
+        dispatch!(self.level, simd => self.scan(simd, line.as_bytes()))
     }
 
+    /// No branch depends on where the values are, since that cannot be predicted.
     #[inline(always)]
-    fn scan<S: Simd>(&mut self, simd: S, length: usize) -> bool {
-        let (line, shape) = (&*self.line, &mut *self.shape);
-        let (mut copied, mut written, mut values, mut escapes) = (0, 0, 0, 0);
-        let (mut carry, mut run_start) = (false, 0);
-        let mut copy = |from: usize, to: usize, written: usize| {
-            let mut done = 0;
-            loop {
-                shape[written + done..][..BLOCK].copy_from_slice(&line[from + done..][..BLOCK]);
-                done += BLOCK;
-                if from + done >= to {
-                    shape[written + to - from] = VALUE;
-                    return written + to - from;
-                }
-            }
-        };
-        for at in (0..length + 1).step_by(BLOCK) {
-            let block = u8x64::from_slice(simd, &line[at..at + BLOCK]);
+    fn scan<S: Simd>(&mut self, simd: S, line: &[u8]) -> bool {
+        let (mut written, mut escapes, mut padded) = (0, 0, [0; BLOCK]);
+        // Whether the last block ended in a value, or else in how much of a run that may become one.
+        let (mut in_value, mut undecided) = (false, 0);
+        for (at, marks) in (0..line.len()).step_by(BLOCK).zip(&mut self.marks) {
+            // The last block ends with the line, and so begins with some bytes to be passed over.
+            let end = line.len().min(at + BLOCK);
+            let passed = at + BLOCK - end;
+            let bytes = line[..end].last_chunk().unwrap_or_else(|| {
+                padded[passed..].copy_from_slice(line);
+                &padded
+            });
+            let block = u8x64::load_array_ref(simd, bytes);
             let letters = ((block | 0x20) - b'a').simd_le(b'z' - b'a');
             // The digits follow `-./` in ASCII.
             let signs =
                 (block - b'-').simd_le(b'9' - b'-') | any_of(block, &const { byte_set(b"_@+~") });
-            let runs = (letters | signs).to_bitmask();
-            let digits = (block - b'0').simd_le(9).to_bitmask();
+            let runs = (letters | signs).to_bitmask() >> passed;
+            let digits = (block - b'0').simd_le(9).to_bitmask() >> passed;
             escapes |= block.simd_eq(0x1b).to_bitmask();
+
             // Adding a digit to its run carries a bit to just past the run's end.
-            let sum;
-            (sum, carry) = runs.carrying_add(digits, carry);
-            let mut ends = sum & !runs;
-            let start_after = |gaps: u64, otherwise: usize| match gaps {
-                0 => otherwise,
-                _ => at + BLOCK - gaps.leading_zeros() as usize,
-            };
-            while ends != 0 {
-                let start = start_after(!runs & !ends & (ends - 1), run_start);
-                written = copy(copied, start, written) + 1;
-                copied = at + ends.trailing_zeros() as usize;
-                self.values[values] = [start as u16, copied as u16];
-                values += 1;
-                ends &= ends - 1;
-            }
-            run_start = start_after(!runs, run_start);
+            let (sum, goes_on) = runs.carrying_add(digits, in_value);
+            let values = spread_down((sum & !runs) >> 1 & runs | u64::from(goes_on) << 63, runs);
+            let starts = values & !(values << 1 | u64::from(in_value));
+            written -= undecided * (starts & 1) as usize;
+            let kept = (!values | starts) << passed;
+            let masked = mask8x64::from_bitmask(simd, starts << passed)
+                .select(u8x64::splat(simd, VALUE), block);
+            let shape = masked.compress(mask8x64::from_bitmask(simd, kept));
+            shape.store_slice(&mut self.shape[written..][..BLOCK]);
+            written += kept.count_ones() as usize;
+
+            let open = runs & !values;
+            undecided = open.leading_ones() as usize + undecided * usize::from(open == u64::MAX);
+            (in_value, *marks) = (goes_on, Marks { runs, values: starts });
         }
-        self.length = copy(copied, length, written);
+        self.length = written;
         escapes != 0
     }
 
@@ -124,24 +130,48 @@ impl Shaper {
         &self.shape[..self.length]
     }
 
-    /// The text of a value, by its place among all.
+    /// The text of a value, by its place among all. `line` is the one that was read last.
     #[inline]
-    pub fn value(&self, index: usize) -> &str {
-        let [start, end] = self.values[index].map(usize::from);
-        str::from_utf8(&self.line[start..end]).unwrap_or_default()
+    pub fn value<'a>(&self, line: &'a str, mut index: usize) -> &'a str {
+        let is_in_run = |at: &usize| self.marks[at / BLOCK].runs >> (at % BLOCK) & 1 == 1;
+        for (at, &Marks { mut values, .. }) in (0..line.len()).step_by(BLOCK).zip(&self.marks) {
+            if let Some(later) = index.checked_sub(values.count_ones() as usize) {
+                index = later;
+                continue;
+            }
+            (0..index).for_each(|_| values &= values - 1);
+            let inside = at + values.trailing_zeros() as usize;
+            let before = (0..inside).rev().take_while(is_in_run).count();
+            let after = (inside..line.len()).take_while(is_in_run).count();
+            return &line[inside - before..inside + after];
+        }
+        ""
     }
+}
+
+/// Spreads each of `bits` to the lower bits of its run.
+#[inline(always)]
+fn spread_down(mut bits: u64, mut runs: u64) -> u64 {
+    for step in [1, 2, 4, 8, 16, 32] {
+        bits |= bits >> step & runs;
+        runs &= runs >> step;
+    }
+    bits
 }
 
 /// A shape, for rules that may ask about its values. It notes what they ask.
 pub struct Shape<'a> {
     pub text: &'a str,
     shaper: &'a Shaper,
+    line: &'a str,
     pub asked: Vec<(Question, usize)>,
 }
 
 impl<'a> Shape<'a> {
-    pub fn new(shaper: &'a Shaper) -> Self {
-        Self { text: str::from_utf8(shaper.shape()).unwrap_or_default(), shaper, asked: vec![] }
+    /// `line` is the one that `shaper` read last.
+    pub fn new(shaper: &'a Shaper, line: &'a str) -> Self {
+        let text = str::from_utf8(shaper.shape()).unwrap_or_default();
+        Self { text, shaper, line, asked: vec![] }
     }
 
     /// Asks about the value that starts `part`, which is a slice of the shape.
@@ -154,7 +184,7 @@ impl<'a> Shape<'a> {
         if !self.asked.contains(&(question, index)) {
             self.asked.push((question, index));
         }
-        question.answer(self.shaper.value(index))
+        question.answer(self.shaper.value(self.line, index))
     }
 
     pub fn status(&mut self, part: &str) -> Option<u16> {
@@ -181,9 +211,9 @@ mod tests {
             }
             let line = &line[..line.floor_char_boundary(length)];
             shaper.read(line);
-            assert_eq!(Shape::new(&shaper).text, value.replace_all(line, "0"), "{line}");
+            assert_eq!(Shape::new(&shaper, line).text, value.replace_all(line, "0"), "{line}");
             for (index, found) in value.find_iter(line).enumerate() {
-                assert_eq!(shaper.value(index), found.as_str());
+                assert_eq!(shaper.value(line, index), found.as_str());
             }
         }
     }

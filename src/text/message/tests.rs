@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::text::event::Events;
-use crate::text::{Extractor, Format, Framer, TextRules};
+use crate::text::{Extractor, Format, Frame, Framer, TextRules};
 use crate::token::Tokenizer;
 
 fn keys_under(rules: TextRules, text: &str) -> Vec<String> {
@@ -226,4 +226,24 @@ fn a_key_that_was_not_given_finds_the_message_that_it_fits() {
     let messages = Messages::of(keys.iter().map(String::as_str));
     assert_eq!(messages.name_of("2queue other is empty"), "queue <*> is empty");
     assert_eq!(messages.name_of("4queue other is empty"), "queue other is empty [error]");
+}
+
+#[test]
+fn an_id_stands_for_one_key_even_after_shapes_are_forgotten() {
+    let name =
+        |number: u32| number.to_string().bytes().map(|it| char::from(it + 49)).collect::<String>();
+    let line = |number| match number % 3 {
+        0 => format!("{{\"msg\":\"served\",\"status\":{}}}\n", 200 + number % 2 * 300),
+        1 => format!("<{}>same words\n", number % 8),
+        _ => format!("INFO we met x{}\n", name(number)),
+    };
+    let frame = Frame::whole((0..30_000).map(line).collect::<String>());
+    let (mut events, mut keys) = (Events::new(false), std::collections::HashMap::new());
+    let mut visit = |event: crate::text::event::Event<()>| {
+        assert_eq!(keys.entry(event.key_id.unwrap()).or_insert(event.key.to_owned()), event.key);
+    };
+    events.begin(&frame, None);
+    let mut extractor = Extractor::new(TextRules::new(Tokenizer::Words).into());
+    extractor.records(&frame, &mut |mut it| _ = events.read(&mut it, (), &mut visit));
+    assert!((10_000..10_100).contains(&keys.len()), "{}", keys.len());
 }

@@ -36,7 +36,19 @@ impl Outcome {
     fn add_frame(&mut self, rules: &Arc<TextRules>, frame: Option<Frame>) {
         let Some(frame) = frame else { return };
         let mut extractor = Extractor::new(rules.clone());
-        let extracted = extractor.extract(&frame, |text| self.add_text(rules.tokenizer, text));
+        let (mut whole, mut by_records) = (Self::default(), Self::default());
+        let extracted = extractor.extract(&frame, |text| whole.add_text(rules.tokenizer, text));
+        Extractor::new(rules.clone()).records(&frame, &mut |mut record| {
+            let mut text = String::new();
+            record.admitted.then(|| record.write(&mut text, |_, _| false));
+            by_records.add_text(rules.tokenizer, &text);
+        });
+        assert_eq!(by_records, whole, "a frame's records have its words");
+        self.problems.merge(&whole.problems);
+        whole
+            .counts
+            .into_iter()
+            .for_each(|(word, count)| *self.counts.entry(word).or_default() += count);
         self.lines += extracted.lines;
         self.stream_bytes += frame.stream_bytes;
         self.problems.merge(&extracted.problems);
