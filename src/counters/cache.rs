@@ -6,6 +6,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::bounds::Bounds;
 use super::changes::{Effects, MOST_DOUBTED, TableWriter, Target};
 use super::entry::{FEW, Status};
@@ -24,10 +26,10 @@ use crate::token::Lexicon;
 
 /// A record takes at least this many bytes of a block.
 const LEAST_RECORD_BYTES: usize = 6;
-/// How many blocks go in between two looks at the budget, at most.
-const ROUND_BLOCKS: usize = 24;
-/// Less than this is not worth another thread.
-const BLOCKS_PER_THREAD: usize = 4;
+/// How many blocks go in between two looks at the budget, at most, for each thread.
+const ROUND_BLOCKS: usize = 12;
+/// Fewer bytes of blocks than this are not worth another thread.
+const SHARE_BYTES: usize = 32 << 10;
 /// One step of loading reads this many rounds' worth of counts, and more where there are many panes.
 const LOAD_ROUNDS: usize = 32;
 const LOAD_TERMS_PER_PANE: usize = 32;
@@ -45,7 +47,10 @@ pub struct CacheLimits {
 }
 
 /// Some example lines, in the order of a run's words. There may be none.
-pub type Examples<'a> = &'a [Option<Arc<Example>>];
+pub type Examples = Vec<Option<Arc<Example>>>;
+
+/// A block that is to be added, with where its counts go and with its words' example lines.
+type Piece<'a> = (Arc<Block>, &'a Target, &'a mut [Option<Arc<Example>>]);
 
 pub struct Cache {
     pub table: Arc<Table>,
@@ -127,26 +132,30 @@ impl Cache {
         Ok(())
     }
 
-    /// Adds a pane, on several threads if it is large.
+    /// Adds panes that are in memory, on several threads if they are large.
     pub fn add(
         &mut self,
         timeline: &Timeline,
-        (pane, to): (&Pane, &Target),
-        mut examples: Examples<'_>,
+        mut panes: Vec<(&Pane, Target, Examples)>,
     ) -> Result<(), RunError> {
         self.table.begin_change();
-        let blocks = pane.run.resident_blocks();
-        let pieces = blocks.iter().map(|block| {
-            let own;
-            (own, examples) = examples.split_at(block.records.min(examples.len()));
-            (&**block, own)
-        });
+        let mut pieces = Vec::<Piece>::new();
+        for (pane, to, examples) in &mut panes {
+            let mut examples = &mut examples[..];
+            for block in pane.run.resident_blocks() {
+                let own;
+                (own, examples) = examples.split_at_mut(block.records.min(examples.len()));
+                pieces.push((block, to, own));
+            }
+        }
         // A round must be small beside the cache, since room is made for all of it at once.
-        let round = (self.limits.bytes >> 20).clamp(1, ROUND_BLOCKS);
-        for round in pieces.collect::<Vec<_>>().chunks(round) {
+        let round = (self.limits.bytes >> 20).clamp(1, ROUND_BLOCKS * self.limits.threads);
+        for round in pieces.chunks_mut(round) {
             let bytes = round.iter().map(|piece| piece.0.data.len()).sum::<usize>();
             self.make_room(timeline, bytes / LEAST_RECORD_BYTES);
-            for effects in self.add_round(round, to) {
+            let share = round.len().div_ceil((bytes / SHARE_BYTES).clamp(1, self.limits.threads));
+            let added: Vec<_> = round.par_chunks_mut(share).map(|it| self.add_pieces(it)).collect();
+            for effects in added {
                 self.absorb(timeline, effects?);
             }
         }
@@ -318,31 +327,15 @@ impl Cache {
         Ok(())
     }
 
-    fn add_round(
-        &self,
-        round: &[(&Block, Examples<'_>)],
-        to: &Target,
-    ) -> Vec<Result<Effects, RunError>> {
-        let add = |pieces: &[(&Block, Examples<'_>)]| {
-            let mut writer = self.writer();
-            for (block, examples) in pieces {
-                let mut examples = examples.iter();
-                self.each_loaded(block, |word, count| {
-                    writer.add(word, count, to, examples.next().and_then(Option::as_ref))
-                })?;
-            }
-            Ok(writer.effects)
-        };
-        let threads = (round.len() / BLOCKS_PER_THREAD).clamp(1, self.limits.threads);
-        std::thread::scope(|scope| {
-            let mut shares = round.chunks(round.len().div_ceil(threads));
-            let own = shares.next().unwrap_or_default();
-            let others: Vec<_> = shares.map(|share| scope.spawn(|| add(share))).collect();
-            let own = add(own);
-            let joined = others.into_iter().map(|other| other.join());
-            let joined = joined.map(|done| done.unwrap_or_else(|it| std::panic::resume_unwind(it)));
-            joined.chain([own]).collect()
-        })
+    fn add_pieces(&self, pieces: &mut [Piece]) -> Result<Effects, RunError> {
+        let mut writer = self.writer();
+        for (block, to, examples) in pieces {
+            let mut examples = examples.iter_mut();
+            self.each_loaded(block, |word, count| {
+                writer.add(word, count, to, examples.next().and_then(Option::take))
+            })?;
+        }
+        Ok(writer.effects)
     }
 
     /// Visits the words of a block, as far as the cache has been loaded.

@@ -74,7 +74,7 @@ impl<'a> TableWriter<'a> {
 
     /// Adds a word of a new pane.
     #[inline]
-    pub fn add(&mut self, word: &str, count: u64, to: &Target, example: Option<&Arc<Example>>) {
+    pub fn add(&mut self, word: &str, count: u64, to: &Target, example: Option<Arc<Example>>) {
         let (table, mut is_new) = (self.table, false);
         let mut entry = table.words.get_mut(word).unwrap_or_else(|| {
             table.words.entry(word.into()).or_insert_with(|| {
@@ -93,7 +93,7 @@ impl<'a> TableWriter<'a> {
         let before = entry.sum(self.both(), None);
         let line = self.add_counts(&mut entry, count, to);
         if example.is_some() {
-            *line = example.cloned();
+            *line = example;
         }
         if entry.is_exact() {
             self.note_rise(word, &mut entry, before, to);

@@ -17,7 +17,7 @@ mod state;
 mod table;
 mod view;
 
-pub use cache::CacheLimits;
+pub use cache::{CacheLimits, Examples};
 pub use leaderboard::{LEADERS, Leaders};
 pub use panes::{EventKeys, Panes};
 pub use rising::Rising;

@@ -93,12 +93,12 @@ impl Counters {
         due
     }
 
-    /// Adds a pane that is in memory, and from no later than now.
-    pub fn add(&mut self, pane: Pane, examples: Examples<'_>) {
-        if pane.meta.space == KeySpace::WORDS {
-            self.add_to_cache(&pane, false, examples);
-        }
-        self.panes.push(pane);
+    /// Adds panes that are in memory, and from no later than now.
+    pub fn add(&mut self, panes: Vec<(Pane, Examples)>) {
+        let (panes, examples): (Vec<_>, Vec<_>) = panes.into_iter().unzip();
+        let words = panes.iter().zip(examples).filter(|(it, _)| it.meta.space == KeySpace::WORDS);
+        self.add_to_cache(words, false);
+        panes.into_iter().for_each(|pane| self.panes.push(pane));
     }
 
     /// Replaces or withdraws what a stream's unfinished line would count as.
@@ -109,7 +109,7 @@ impl Counters {
         }
         if let Some(new) = pane {
             self.unfinished_bytes += new.block_bytes();
-            self.add_to_cache(&new, true, &[]);
+            self.add_to_cache([(&new, Vec::new())].into_iter(), true);
         }
     }
 
@@ -137,6 +137,9 @@ impl Counters {
         }
         let (before, panes) = (self.timeline.clone(), self.panes.clone());
         self.timeline.step_forward(clock, longest_gap);
+        if clock - before.now > longest_gap {
+            self.timeline.last_leap = Some(before.now..clock);
+        }
         let left = View::all(&before).map(|view| view.start(&before)..view.start(&self.timeline));
         let left: Vec<_> = left.collect();
         let leaves = |pane: &Pane| left.iter().any(|times| times.contains(&pane.meta.from));
@@ -188,10 +191,17 @@ impl Counters {
         }
     }
 
-    fn add_to_cache(&mut self, pane: &Pane, unfinished: bool, examples: Examples<'_>) {
-        let to = target(&self.timeline, pane, unfinished);
-        let added = self.cache.add(&self.timeline, (pane, &to), examples);
-        self.changed(added.map(|()| true));
+    fn add_to_cache<'a>(
+        &mut self,
+        panes: impl Iterator<Item = (&'a Pane, Examples)>,
+        unfinished: bool,
+    ) {
+        let aimed = |(pane, examples)| (pane, target(&self.timeline, pane, unfinished), examples);
+        let panes = Vec::from_iter(panes.map(aimed));
+        if !panes.is_empty() {
+            let added = self.cache.add(&self.timeline, panes);
+            self.changed(added.map(|()| true));
+        }
     }
 
     fn subtract(&mut self, pane: &Pane, from: &Target) {

@@ -7,9 +7,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::history::HistorySum;
 use crate::model::{DAY, KeySpace, PaneMeta, TIMELESS, Timeline};
-use crate::run::{Merge, Pane, Run, RunError, RunWriter, new_run_id};
+use crate::run::{Block, Merge, Pane, Run, RunError, RunWriter, new_run_id};
 use crate::store::{Store, StoreError};
 
 /// Runs of up to this size are merged whatever their sizes are.
@@ -22,6 +24,8 @@ const FAN_IN: usize = 4;
 const BACKLOG_FAN_IN: usize = 12;
 /// A day that is over is merged unless its largest run is this many times all the others.
 const SETTLED_RATIO: u64 = 8;
+/// Fewer bytes of runs than this are not worth another thread.
+const SHARE_BYTES: u64 = 64 << 10;
 /// The blocks that one step of a large merge writes.
 const STEP_BLOCKS: usize = 128;
 
@@ -87,12 +91,15 @@ enum Sum {
 }
 
 impl Sum {
-    fn of(parts: &[Pane], timeline: &Timeline) -> Result<Option<Self>, RunError> {
+    /// The keys before `from` are left out.
+    fn of(parts: &[Pane], timeline: &Timeline, from: &[u8]) -> Result<Option<Self>, RunError> {
         let metas = parts.iter().map(|pane| pane.meta);
         let Some(meta) = metas.reduce(PaneMeta::merge) else { return Ok(None) };
         Ok(Some(match meta.space {
-            KeySpace::HISTORY => Self::History(HistorySum::new(parts, meta, timeline)?.into()),
-            _ => Self::Words(meta, Merge::new(&Pane::runs(parts), &[])?, Box::default()),
+            KeySpace::HISTORY => {
+                Self::History(HistorySum::new(parts, meta, timeline, from)?.into())
+            }
+            _ => Self::Words(meta, Merge::all(&Pane::runs(parts), from)?, Box::default()),
         }))
     }
 
@@ -110,9 +117,16 @@ impl Sum {
         }
     }
 
-    /// Writes until the output has so many blocks, and says whether the sum is complete.
-    fn fill(&mut self, blocks: usize) -> Result<bool, RunError> {
-        while self.output().closed_blocks() < blocks {
+    fn peek_key(&self) -> Option<&[u8]> {
+        match self {
+            Self::Words(_, merge, _) => merge.peek_key(),
+            Self::History(sum) => sum.peek_key(),
+        }
+    }
+
+    /// Writes for as long as it `goes_on`, and says whether the sum is complete.
+    fn fill(&mut self, goes_on: impl Fn(&mut Self) -> bool) -> Result<bool, RunError> {
+        while goes_on(self) {
             let has_more = match self {
                 Self::Words(_, merge, writer) => merge
                     .next_total()?
@@ -129,41 +143,66 @@ impl Sum {
 }
 
 impl Fold {
-    /// The sum in memory. That of one pane which needs no rewriting is that pane.
-    pub fn of(parts: &[&Pane], timeline: &Timeline) -> Result<Option<Self>, RunError> {
-        let owned: Vec<_> = parts.iter().copied().cloned().collect();
-        let sum = match parts {
-            [only] if !has_aged(parts, timeline) => (*only).clone(),
-            _ => {
-                let Some(mut sum) = Sum::of(&owned, timeline)? else { return Ok(None) };
-                sum.fill(usize::MAX)?;
-                Pane { meta: sum.meta(), run: Run::of_blocks(sum.output().take_blocks()) }
-            }
-        };
-        Ok(Some(Self { parts: owned, sum, shifted: timeline.shifted }))
+    /// The sum of each set of panes, in memory, on several threads if they are large.
+    pub fn of_each(sets: &[&[&Pane]], timeline: &Timeline) -> Result<Vec<Self>, RunError> {
+        let shares = sets.iter().map(|parts| bytes(parts)).sum::<u64>() / SHARE_BYTES;
+        let sets = sets.par_iter().with_min_len(if shares < 2 { usize::MAX } else { 1 });
+        sets.filter_map(|parts| Self::of(parts, timeline).transpose()).collect()
     }
 
-    /// Sums the small runs of each cell, until the sums take `room` bytes. Until past days have
+    /// The sum of one pane which needs no rewriting is that pane.
+    fn of(parts: &[&Pane], timeline: &Timeline) -> Result<Option<Self>, RunError> {
+        let (owned, shifted) = (Vec::from_iter(parts.iter().copied().cloned()), timeline.shifted);
+        if let [only] = parts
+            && !has_aged(parts, timeline)
+        {
+            return Ok(Some(Self { parts: owned, sum: (*only).clone(), shifted }));
+        }
+        let starts = share_starts(parts);
+        let sum_share = |index: usize| {
+            let Some(mut sum) = Sum::of(&owned, timeline, &starts[index])? else { return Ok(None) };
+            let end = starts.get(index + 1).map(Vec::as_slice);
+            sum.fill(|sum| end.is_none_or(|end| sum.peek_key() < Some(end)))?;
+            Ok(Some((sum.meta(), sum.output().take_blocks())))
+        };
+        let shares: Result<Option<Vec<_>>, RunError> =
+            (0..starts.len()).into_par_iter().map(sum_share).collect();
+        Ok(shares?.map(|shares| {
+            let meta = shares[0].0;
+            let run = Run::of_blocks(shares.into_iter().flat_map(|share| share.1).collect());
+            Self { parts: owned, sum: Pane { meta, run }, shifted }
+        }))
+    }
+
+    /// Sums the small runs of each cell, until `room` bytes of them are summed. Until past days have
     /// `settled`, a backlog keeps adding to them, so more of their runs are left to gather.
     pub fn small(
         cells: &[Vec<&Pane>],
         (timeline, settled): (&Timeline, bool),
         mut room: u64,
     ) -> Result<Vec<Self>, RunError> {
-        let mut folds = Vec::new();
+        let mut sets = Vec::new();
         for cell in cells {
             let is_due = bytes(cell) <= SMALL_BYTES && has_aged(cell, timeline);
             let parts = if is_due { cell } else { alike(cell, 2, SMALL_BYTES) };
             let least =
                 if !settled && is_past(&cell[0].meta, timeline) { BACKLOG_FAN_IN } else { 2 };
             if (is_due || parts.len() >= least) && room > 0 {
-                let fold = Self::of(parts, timeline)?;
-                room = room.saturating_sub(fold.as_ref().map_or(0, |fold| fold.sum.run.bytes));
-                folds.extend(fold);
+                room = room.saturating_sub(bytes(parts));
+                sets.push(parts);
             }
         }
-        Ok(folds)
+        Self::of_each(&sets, timeline)
     }
+}
+
+/// Keys that cut the sum of some panes into shares for several threads. The first is empty.
+fn share_starts(parts: &[&Pane]) -> Vec<Vec<u8>> {
+    let shares = ((bytes(parts) / SHARE_BYTES) as usize).clamp(1, rayon::current_num_threads());
+    let blocks = parts.last().map(|largest| largest.run.resident_blocks()).unwrap_or_default();
+    let shares = shares.min(blocks.len());
+    let before = |share: usize| -> &Block { &blocks[blocks.len() * share / shares - 1] };
+    [Vec::new()].into_iter().chain((1..shares).map(|it| before(it).last_word.clone())).collect()
 }
 
 /// A large merge under way. No pane has its run until that is complete.
@@ -198,7 +237,7 @@ impl Compaction {
             (bytes(parts) > SMALL_BYTES).then_some(parts)
         });
         let parts: Vec<_> = chosen.unwrap_or_default().iter().copied().cloned().collect();
-        let (mut sum, shifted) = (Sum::of(&parts, timeline)?, timeline.shifted);
+        let (mut sum, shifted) = (Sum::of(&parts, timeline, b"")?, timeline.shifted);
         sum.iter_mut().for_each(|sum| sum.output().fill_pages());
         Ok(sum.map(|sum| Self { parts, sum, shifted, id: new_run_id(), written: None }))
     }
@@ -209,7 +248,7 @@ impl Compaction {
 
     /// Writes some more blocks, and returns the sum once it is complete.
     pub fn step(&mut self, store: &Store) -> Result<Option<Fold>, StoreError> {
-        let finished = self.sum.fill(STEP_BLOCKS)?;
+        let finished = self.sum.fill(|sum| sum.output().closed_blocks() < STEP_BLOCKS)?;
         let so_far = (self.id, self.written.as_ref().map_or(0, |run| run.bytes));
         let blocks = self.sum.output().take_blocks();
         let run = self.written.insert(store.extend_run(so_far, blocks, finished)?);
@@ -225,4 +264,35 @@ fn full_tier<'a>(cell: &'a [&'a Pane], fan_in: usize) -> Option<&'a [&'a Pane]> 
         Some(&cell[first..first + alike])
             .filter(|tier| tier.len() >= fan_in && bytes(tier) > SMALL_BYTES)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Seen, SourceId, Volume, Window};
+
+    #[test]
+    fn a_sum_in_shares_has_each_word_once() {
+        let pane = |stride: usize| {
+            let mut writer = RunWriter::default();
+            for number in (0..90_000).step_by(stride) {
+                writer.push(format!("{number:05}").as_bytes(), 1, Seen::at(1));
+            }
+            Pane { meta: PaneMeta::words(SourceId(0), 1, Volume::default()), run: writer.finish() }
+        };
+        let (panes, pool) = ([3, 2, 1].map(pane), rayon::ThreadPoolBuilder::new().num_threads(5));
+        let (parts, timeline) =
+            (panes.each_ref(), Timeline::new(vec![Window { length: 60, slide: 1 }], 1));
+        let fold = pool.build().unwrap().install(|| {
+            assert_eq!(share_starts(&parts).len(), 5);
+            Fold::of(&parts, &timeline).unwrap().unwrap()
+        });
+        let mut sum = Merge::all(&[fold.sum.run], b"").unwrap();
+        for number in 0..90_000 {
+            let (word, count, _) = sum.next_total().unwrap().unwrap();
+            let expected = 1 + u64::from(number % 2 == 0) + u64::from(number % 3 == 0);
+            assert_eq!((word, count), (format!("{number:05}").as_bytes(), expected));
+        }
+        assert!(sum.next_total().unwrap().is_none());
+    }
 }

@@ -248,16 +248,16 @@ impl Ledger {
         self.live.change(|state| {
             let (passed, timeline) = self.advance(state, clock);
             self.yield_memory(&mut state.counters);
+            let mut panes = Vec::new();
             for mut part in parts {
                 part.settle(&timeline);
                 let activity = Arc::make_mut(&mut state.activity).entry(part.source).or_default();
                 activity.add(&part, &state.current.lexicon.watched);
                 let history = part.history.into_iter().map(|pane| (pane, Vec::new()));
-                for (pane, examples) in part.words.into_iter().chain(history) {
-                    uncommitted.add_pane(&pane);
-                    state.counters.add(pane, &examples);
-                }
+                panes.extend(part.words.into_iter().chain(history));
             }
+            panes.iter().for_each(|(pane, _)| uncommitted.add_pane(pane));
+            state.counters.add(panes);
             for (source, problem) in problems {
                 Arc::make_mut(&mut state.activity)
                     .entry(source)

@@ -32,7 +32,7 @@ pub use live::{Activity, Published};
 pub use messages::{MessageState, RecentEvents};
 pub use part::Part;
 pub use pipeline::Health;
-pub use process::{clock, exit_on_panic, return_freed_memory};
+pub use process::{clock, exit_on_panic, return_freed_memory, start_helpers};
 pub use running::Engine;
 pub use tick::WindowTick;
 pub use timings::{Timings, duration_histogram};

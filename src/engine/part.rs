@@ -7,13 +7,13 @@ use foldhash::HashMap;
 
 use super::matches::Matched;
 use super::messages::KeyUses;
-use crate::counters::EventKeys;
+use crate::counters::{EventKeys, Examples};
 use crate::history::{Amount, Class, HistoryWriter, Point};
 use crate::model::{
     BACKLOG, DAY, KeySpace, MINUTE, PaneMeta, Seen, SourceId, StreamId, TIMELESS, Timeline, Volume,
 };
 use crate::run::{Pane, RunWriter};
-use crate::tally::{CellCounts, Example, Tally, sum_by_cell};
+use crate::tally::{CellCounts, Tally, sum_by_cell};
 use crate::text::Problems;
 use crate::token::{Kind, Lexicon};
 
@@ -23,9 +23,6 @@ pub(super) const LIVE: i64 = i64::MAX;
 const CELL_BYTES: usize = 200;
 /// What the key of a message takes then. Its text is shared with the worker.
 const KEY_BYTES: usize = 128;
-
-/// Example lines in the order of a run's words. There may be none.
-pub type Examples = Vec<Option<Arc<Example>>>;
 
 /// The same counts twice: as panes of words, and as panes of history.
 #[derive(Debug)]

@@ -16,14 +16,15 @@ use super::pool::Pool;
 use super::process::clock;
 use super::timings::Timings;
 use super::upkeep::Upkeep;
-use crate::input::Message;
+use crate::input::{CHUNK_BYTES, Delivery, Message};
 use crate::model::Stamp;
 use crate::store::StoreError;
 
 /// It is a little under a second, so that one commit ends within a second of the last.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(800);
-/// Much of a batch's cost is for each distinct word, so one of nothing but backlog may take this long.
-const BACKLOG_BATCH: Duration = Duration::from_millis(500);
+/// Much of a batch's cost is for each distinct word. So one may take this long if it has nothing but
+/// backlog, and text from readers that are behind.
+const LONG_BATCH: Duration = Duration::from_millis(500);
 /// How often the word cache looks at the inputs' memory while no batch comes.
 const YIELD_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -45,6 +46,34 @@ pub enum Wake {
     Full { _tried: Sender<()> },
 }
 
+/// What the open batch holds, which decides whether a tick ends it.
+#[derive(Default)]
+struct Pace {
+    began: Option<Instant>,
+    /// Live text in a short read, which is the last that its stream has for now.
+    has_latest: bool,
+    has_live: bool,
+}
+
+impl Pace {
+    fn note(&mut self, delivery: &Delivery) {
+        let unfinished = delivery.held.iter().flat_map(|(_, chunk)| chunk);
+        for chunk in delivery.chunks.iter().chain(unfinished) {
+            self.began.get_or_insert_with(Instant::now);
+            if chunk.stamp != Stamp::Backlog {
+                self.has_live = true;
+                self.has_latest |= chunk.frame.stream_bytes < CHUNK_BYTES as u64 / 2;
+            }
+        }
+    }
+
+    /// `is_behind` says that more deliveries are waiting.
+    fn may_go_on(&self, is_behind: bool) -> bool {
+        let can_wait = !self.has_live || is_behind && !self.has_latest;
+        can_wait && self.began.is_some_and(|began| began.elapsed() < LONG_BATCH)
+    }
+}
+
 /// Deals chunks to the workers, and ends a batch at each tick, or sooner if someone waits or the
 /// workers' tables or its cursors are full. While the store fails it takes no text, which pauses
 /// every reader.
@@ -59,7 +88,7 @@ pub async fn cut_batches(
     interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut ticks, mut messages) = (IntervalStream::new(interval), ReceiverStream::new(messages));
     let (mut pool, mut batch) = (Pool::start(&ledger), Batch::default());
-    let (mut stopping, mut has_news, mut backlog_since) = (false, false, None::<Instant>);
+    let (mut stopping, mut pace) = (false, Pace::default());
     loop {
         let reading = stopping || health.borrow_and_update().is_ok();
         let mut last = false;
@@ -71,18 +100,13 @@ pub async fn cut_batches(
             }
             Ok(()) = health.changed() => continue,
             _ = ticks.next() => {
-                if !has_news && backlog_since.is_some_and(|since| since.elapsed() < BACKLOG_BATCH) {
+                if pace.may_go_on(!messages.as_ref().is_empty()) {
                     continue;
                 }
             }
             message = messages.next(), if reading => match message {
                 Some(Message::Deliver(delivery)) => {
-                    for chunk in &delivery.chunks {
-                        match chunk.stamp {
-                            Stamp::Backlog => _ = backlog_since.get_or_insert_with(Instant::now),
-                            _ => has_news = true,
-                        }
-                    }
+                    pace.note(&delivery);
                     batch.absorb(delivery).into_iter().for_each(|chunk| pool.count(chunk));
                     if !pool.is_full() && batch.uncommitted.bytes < ledger.plan.budget.uncommitted / 2 {
                         continue;
@@ -93,7 +117,7 @@ pub async fn cut_batches(
             },
         }
         let clock = clock();
-        (has_news, backlog_since) = (false, None);
+        pace = Pace::default();
         let next = Sealed { batch: std::mem::take(&mut batch), parts: pool.flush(clock), clock };
         if sealed.send(next).is_err() || last {
             return;

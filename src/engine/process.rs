@@ -18,15 +18,23 @@ pub fn exit_on_panic() {
 }
 
 /// Has freed tables go back to the system. glibc would otherwise keep those of up to 32 MiB for
-/// reuse, in a heap for each thread, and `--memory` could not be held.
-pub fn return_freed_memory() {
+/// reuse, in a heap for each thread, and `--memory` could not be held. Each worker still gets a heap.
+pub fn return_freed_memory(workers: usize) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: mallopt only sets the allocator's policy, under the allocator's own lock.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
-        libc::mallopt(libc::M_ARENA_MAX, 4);
+        libc::mallopt(libc::M_ARENA_MAX, (workers + 2).max(4) as libc::c_int);
     }
+    let _ = workers;
+}
+
+/// Starts the threads among which the merger and the committer share out large jobs.
+pub fn start_helpers(threads: usize) {
+    let builder = rayon::ThreadPoolBuilder::new().thread_name(|_| "helper".into());
+    // It fails if there are such threads already, and those serve as well.
+    let _ = builder.num_threads(threads).build_global();
 }
 
 /// Gives back the free pages in the middle of the heaps, which many small frees leave behind.

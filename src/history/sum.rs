@@ -11,9 +11,9 @@ use crate::run::{Merge, Pane, RunError, RunWriter};
 /// The sum of some panes of one source and one day, or of panes that have no times.
 pub struct HistorySum {
     pub meta: PaneMeta,
-    timeline: Timeline,
+    slots: Slots,
     merge: Merge,
-    /// The time of each part's counts that have none of their own.
+    /// The slot of each part's counts that have no time of their own.
     times: Vec<i64>,
     writer: HistoryWriter,
     /// The parts that have the present key, each with where its series is in `details`.
@@ -23,18 +23,25 @@ pub struct HistorySum {
 }
 
 impl HistorySum {
-    /// `meta` is that of all the parts together.
-    pub fn new(parts: &[Pane], mut meta: PaneMeta, timeline: &Timeline) -> Result<Self, RunError> {
+    /// `meta` is that of all the parts together. The keys before `from` are left out.
+    pub fn new(
+        parts: &[Pane],
+        mut meta: PaneMeta,
+        timeline: &Timeline,
+        from: &[u8],
+    ) -> Result<Self, RunError> {
         meta.step = meta.step.max(timeline.step(meta.from));
         meta.from = match meta.step {
             TIMELESS => BACKLOG,
             step => timeline.slot(meta.from, step, meta.shift),
         };
+        let has_cells = timeline.cell(meta.to - meta.shift).is_some();
+        let slots = Slots { meta, timeline: has_cells.then(|| timeline.clone()) };
         Ok(Self {
             meta,
-            timeline: timeline.clone(),
-            merge: Merge::each(Pane::runs(parts), b"")?,
-            times: parts.iter().map(|pane| pane.meta.from).collect(),
+            merge: Merge::each(Pane::runs(parts), from)?,
+            times: parts.iter().map(|pane| slots.of(pane.meta.from)).collect(),
+            slots,
             writer: HistoryWriter::new(meta.step != TIMELESS),
             terms: Vec::new(),
             details: Vec::new(),
@@ -47,9 +54,14 @@ impl HistorySum {
         &mut self.writer.run
     }
 
+    /// The key of the next record.
+    pub fn peek_key(&self) -> Option<&[u8]> {
+        self.merge.peek_key()
+    }
+
     /// Writes the next record, or says that there is none.
     pub fn advance(&mut self) -> Result<bool, RunError> {
-        let Self { meta, timeline, merge, times, writer, terms, details, points } = self;
+        let Self { meta, slots, merge, times, writer, terms, details, points } = self;
         let mut count = 0;
         terms.clear();
         details.clear();
@@ -72,10 +84,8 @@ impl HistorySum {
         for (part, place) in terms.iter() {
             let (series, first) = (&details[place.clone()], points.len());
             series::decode(series, (group, times[*part]), |point| points.push(point))?;
-            if meta.step == TIMELESS {
-                points[first..].iter_mut().for_each(|point| point.time = BACKLOG);
-            } else if !is_coarse(series) {
-                coarsen(&mut points[first..], meta, timeline);
+            if series::unit(series).is_some_and(|unit| unit < meta.step) {
+                points[first..].iter_mut().for_each(|point| point.time = slots.of(point.time));
             }
         }
         points.sort_by_key(|point| (point.stream, point.time));
@@ -85,15 +95,25 @@ impl HistorySum {
     }
 }
 
-/// Moves points to their slots.
-fn coarsen(points: &mut [Point], meta: &PaneMeta, timeline: &Timeline) {
-    let has_cells = timeline.cell(meta.to - meta.shift).is_some();
-    for Point { time, .. } in points {
+/// The times that a sum keeps apart.
+struct Slots {
+    meta: PaneMeta,
+    /// It is there if windows still keep some of the sum's times apart.
+    timeline: Option<Timeline>,
+}
+
+impl Slots {
+    #[inline]
+    fn of(&self, time: i64) -> i64 {
         // Times are never negative, and a division by a constant is quick.
-        let past_edge = if meta.step == HOUR { *time % HOUR } else { *time % MINUTE };
-        *time = match has_cells && past_edge > 0 {
-            true => timeline.slot(*time, meta.step, meta.shift),
-            false => *time - past_edge,
+        let past_edge = match self.meta.step {
+            TIMELESS => return BACKLOG,
+            HOUR => time % HOUR,
+            _ => time % MINUTE,
         };
+        match &self.timeline {
+            Some(timeline) if past_edge > 0 => timeline.slot(time, self.meta.step, self.meta.shift),
+            _ => time - past_edge,
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! A present moment, where some windows stand at it, and how finely the past is kept.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::stamp::BACKLOG;
@@ -40,13 +42,23 @@ pub struct Timeline {
     keep: i64,
     lateness: i64,
     pub leaps: Leaps,
+    /// The seconds that the clock last leapt over while the daemon ran, as windows see them.
+    pub last_leap: Option<Range<i64>>,
 }
 
 impl Timeline {
     /// A timeline that keeps no history.
     pub fn new(mut windows: Vec<Window>, now: i64) -> Self {
         windows.sort();
-        Self { now, shifted: 0, windows, keep: 0, lateness: 0, leaps: Leaps::default() }
+        Self {
+            now,
+            shifted: 0,
+            windows,
+            keep: 0,
+            lateness: 0,
+            leaps: Leaps::default(),
+            last_leap: None,
+        }
     }
 
     /// The same with history for `keep` seconds, and with windows that can be read for `lateness`
@@ -80,6 +92,7 @@ impl Timeline {
         let period = self.windows.iter().map(|window| window.slide).fold(1, lcm);
         let shift = (self.now - clock).max(0) / period * period;
         (self.now, self.shifted) = (self.now - shift, self.shifted + shift);
+        self.last_leap = self.last_leap.take().map(|leap| leap.start - shift..leap.end - shift);
         let Leaps { older, newer, .. } = &mut self.leaps;
         (*older, *newer) = ((*older - (shift - *newer).max(0)).max(0), (*newer - shift).max(0));
         shift

@@ -31,6 +31,8 @@ pub fn reach(counts: &dyn Counts, scope: &Scope) -> Result<Reach, QueryError> {
             &of_streams(kept, &slice, counts)?,
             counts,
         ));
+        let is_open = span.as_ref().is_none_or(|span| span.asked.1 > now);
+        notes.extend(of_leap(slice.times.start, counts).filter(|_| is_open));
     } else if span.as_ref().is_some_and(|span| span.asked.0 > Some(now)) {
         notes.push("the span begins in the future".into());
     }
@@ -120,6 +122,17 @@ fn of_start(start: i64, kept: &Kept, counts: &dyn Counts) -> Option<String> {
         (kept.has_undated && created > start)
             .then(|| format!("this span is not fully covered: {undated} ({})", rfc3339(created)))
     }
+}
+
+/// What a leap of the clock has taken from a window, or from a span up to now, that begins at `start`.
+fn of_leap(start: i64, counts: &dyn Counts) -> Option<String> {
+    let timeline = counts.timeline();
+    let leap = timeline.last_leap.as_ref().filter(|leap| leap.end > start)?;
+    Some(format!(
+        "this span is not fully covered: {} ago the clock leapt ahead by {}, or the machine slept, so earlier text counts as that much older",
+        length((timeline.now - leap.end).max(1)),
+        length(leap.end - leap.start),
+    ))
 }
 
 fn of_messages(slice: &Slice, counts: &dyn Counts) -> Vec<String> {

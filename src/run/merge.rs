@@ -60,6 +60,11 @@ impl Merge {
         Self::open(in_set(0, narrow(first)?).chain(in_set(1, narrow(second)?)).collect(), b"")
     }
 
+    /// A merge that sums all of some runs. It skips the words that come before `from`.
+    pub fn all(runs: &[Arc<Run>], from: &[u8]) -> Result<Self, RunError> {
+        Self::each(narrow(runs)?, from)
+    }
+
     /// A merge for [`Self::next_terms`] in which each run is a set of its own. It skips the words
     /// that come before `from`.
     pub fn each(runs: Vec<Arc<Run>>, from: impl AsRef<[u8]>) -> Result<Self, RunError> {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use redb::{ReadTransaction, ReadableTable, TableDefinition, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -31,6 +32,9 @@ const PLAIN: u8 = 255;
 const ZSTD: u8 = 254;
 /// No block is larger: it is closed long before, and its last record has one day's counts at most.
 const LARGEST_BLOCK: u64 = 64 << 20;
+
+/// So many blocks for each thread are compressed at a time, and fewer are not worth another thread.
+const SHARE_BLOCKS: usize = 8;
 
 /// How long an idempotency key is remembered, in seconds of uptime.
 const KEY_SECONDS: i64 = 7 * 86_400;
@@ -152,17 +156,28 @@ pub fn add_blocks(
     write: &WriteTransaction,
     runs: impl IntoIterator<Item = (u64, Vec<Arc<Block>>)>,
 ) -> Result<(), StoreError> {
-    let (mut table, mut compressor) = (write.open_table(BLOCKS)?, Compressor::new(ZSTD_LEVEL)?);
-    for (run, blocks) in runs {
-        for block in blocks {
-            let packed =
-                block.is_compressible.then(|| compressor.compress(&block.data)).transpose()?;
-            let (form, data) = packed.as_ref().map_or((PLAIN, &block.data), |it| (ZSTD, it));
-            let header = block_header(form, run, &block.last_word, data);
-            table.insert((run, &*block.last_word), &*[&header[..], data].concat())?;
+    let mut table = write.open_table(BLOCKS)?;
+    let blocks = runs.into_iter().flat_map(|(run, all)| all.into_iter().map(move |it| (run, it)));
+    for round in Vec::from_iter(blocks).chunks(SHARE_BLOCKS * rayon::current_num_threads()) {
+        let shares: Vec<_> = round.par_chunks(SHARE_BLOCKS).map(stored_forms).collect();
+        for (share, values) in round.chunks(SHARE_BLOCKS).zip(shares) {
+            for ((run, block), value) in share.iter().zip(values?) {
+                table.insert((*run, &*block.last_word), &*value)?;
+            }
         }
     }
     Ok(())
+}
+
+/// What the table holds for each of some blocks, which come with their runs.
+fn stored_forms(blocks: &[(u64, Arc<Block>)]) -> io::Result<Vec<Vec<u8>>> {
+    let mut compressor = Compressor::new(ZSTD_LEVEL)?;
+    let stored = blocks.iter().map(|(run, block)| {
+        let packed = block.is_compressible.then(|| compressor.compress(&block.data)).transpose()?;
+        let (form, data) = packed.as_ref().map_or((PLAIN, &block.data), |it| (ZSTD, it));
+        Ok([&block_header(form, *run, &block.last_word, data)[..], data].concat())
+    });
+    stored.collect()
 }
 
 /// Returns how many bytes that frees.

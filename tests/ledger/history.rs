@@ -409,3 +409,26 @@ fn a_subscriber_gets_a_window_once_it_has_waited_for_late_lines() {
     }
     assert_eq!(sent, vec![("late".into(), 6); 53]);
 }
+
+#[test]
+fn a_window_that_a_leap_of_the_clock_emptied_says_so_until_it_has_filled_again() {
+    let state = tempfile::tempdir().unwrap();
+    let executor = open(state.path(), budget(1 << 20), START);
+    let window = |length| Scope { window: Some(length), ..Scope::default() };
+    let has_note = |length| {
+        let notes = reach(&executor, &window(length)).notes;
+        notes.iter().any(|it| it.contains("not fully covered") && it.contains("leapt ahead"))
+    };
+    (0..8).for_each(|step| say(&executor.ledger, "steady\n", START + 10 * step));
+    assert!(count(&executor, "steady", &window(60)) > 0 && !has_note(60));
+    let leapt = START + 5 * HOUR;
+    say(&executor.ledger, "", leapt);
+    assert!(count(&executor, "steady", &window(60)) == 0 && has_note(6) && has_note(60));
+    say(&executor.ledger, "", leapt + 20);
+    assert!(!has_note(6) && has_note(60));
+    // Setting the clock right brings no text back.
+    say(&executor.ledger, "", START + 100);
+    assert!(count(&executor, "steady", &window(60)) == 0 && has_note(60));
+    (1..10).for_each(|step| say(&executor.ledger, "", START + 100 + 20 * step));
+    assert!(!has_note(60));
+}

@@ -12,7 +12,7 @@ use super::supervisor;
 use crate::cli::failure::Failure;
 use crate::cli::{log, pipe};
 use crate::config::{LogFormat, ServeOptions, Settings};
-use crate::engine::return_freed_memory;
+use crate::engine::{return_freed_memory, start_helpers};
 use crate::printable::printable;
 
 /// Sockets need little of a core; counting has threads of its own.
@@ -34,7 +34,8 @@ pub fn run(given: ServeOptions) -> Result<(), Failure> {
 
 /// Readies the process for a daemon, and gives the runtime for its sockets.
 pub fn runtime(settings: &Settings) -> Result<Runtime, DaemonError> {
-    return_freed_memory();
+    return_freed_memory(settings.plan.workers);
+    start_helpers(settings.plan.workers);
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     builder.worker_threads(settings.plan.workers.clamp(2, MOST_IO_THREADS));
     Ok(builder.max_blocking_threads(32).enable_all().build()?)
