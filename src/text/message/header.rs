@@ -21,7 +21,8 @@ pub fn after_carrier(text: &str) -> Option<&str> {
     let text = after_name.unwrap_or(text);
     let after_stamp = || {
         // A build service may name the job and its step first, with a tab after each.
-        let labels = text.find("\t0:0:0 ").filter(|_| text.starts_with(char::is_alphanumeric));
+        let labels = split_rare(text, "\t0:0:0 ").map(|(labels, _)| labels.len());
+        let labels = labels.filter(|_| text.starts_with(char::is_alphanumeric));
         let text =
             labels.filter(|&end| !text[..end].contains(CLOCK)).map_or(text, |end| &text[end + 1..]);
         let (stamp, rest) = text.split_once(' ').unwrap_or((text, ""));
@@ -30,6 +31,11 @@ pub fn after_carrier(text: &str) -> Option<&str> {
         (stamp == CLOCK || stamp == "0:0:0:0").then(|| after_sender(rest, false).unwrap_or(rest))
     };
     after_syslog_time(text).or_else(after_stamp).or(after_name)
+}
+
+/// [`str::split_once`] for what few lines have. Asking whether they do is far quicker.
+pub fn split_rare<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+    text.contains(separator).then(|| text.split_once(separator))?
 }
 
 /// `NAME | TEXT`, as `docker compose` and its kin write it.
@@ -43,7 +49,7 @@ fn after_service(text: &str) -> Option<&str> {
 
 /// `Jan 1 12:00:00 HOST PROGRAM: TEXT`, before which a collector may have put fields of its own.
 fn after_syslog_time(text: &str) -> Option<&str> {
-    let (before, rest) = text.split_once(" 0 0:0:0 ")?;
+    let (before, rest) = split_rare(text, " 0 0:0:0 ")?;
     let mut fields = before.split_ascii_whitespace().rev();
     fields.next().filter(|&month| is_date_name(month) && !before.starts_with([' ', '\t', '[']))?;
     let is_word = |field: &&str| field.contains(char::is_lowercase) && !is_date_name(field);
@@ -71,9 +77,13 @@ fn after_sender(text: &str, sure: bool) -> Option<&str> {
 }
 
 pub fn is_date_name(word: &str) -> bool {
-    let folded = Folded::new(word);
-    let is_it = |name: &&str| *name == folded.as_str() || &name[..3] == folded.as_str();
-    word.starts_with(|c: char| c.is_ascii_uppercase()) && MONTHS.iter().chain(&WEEKDAYS).any(is_it)
+    let [first @ b'A'..=b'Z', second, third, ..] = *word.as_bytes() else { return false };
+    let start = [first, second, third].map(|byte| byte.to_ascii_lowercase());
+    let is_it = |name: &&str| {
+        name.as_bytes().first_chunk() == Some(&start)
+            && (word.len() == 3 || name.eq_ignore_ascii_case(word))
+    };
+    MONTHS.iter().chain(&WEEKDAYS).any(is_it)
 }
 
 /// `UTC`, `CEST` and the like, if they follow a time.

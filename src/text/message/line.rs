@@ -55,7 +55,7 @@ pub fn read(shape: &mut Shape) -> Reading {
     }
 
     // nginx ends an error with the request that met it.
-    message = message.split_once(", client: 0").map_or(message, |(error, _)| error);
+    message = header::split_rare(message, ", client: 0").map_or(message, |(error, _)| error);
     let field_status = signs.status.filter(|_| pairs.is_some());
     signs.status = field_status;
     let mut pattern = mask::pattern(pairs.unwrap_or(message), shape, &mut signs);
@@ -80,6 +80,7 @@ pub fn read(shape: &mut Shape) -> Reading {
 /// A line of an access log. Only the method and the status are the same from one client to the next.
 fn request(shape: &mut Shape, signs: &mut Signs) -> Option<String> {
     let line = shape.text;
+    memchr::memchr2(b'"', b'|', line.as_bytes())?;
     let (request, status) = common(line).or_else(|| haproxy(line)).or_else(|| gin(line))?;
     let status = shape.status(status)?;
     signs.status = Some(status);

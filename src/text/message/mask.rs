@@ -196,9 +196,12 @@ impl<'a> Masker<'a, '_, '_> {
         };
         let is_secret =
             || matches!(self.word, "Bearer" | "Basic") && before.contains("uthorization");
-        name.contains(['0', '@', '\\'])
-            || name.contains('/') && name != "I/O"
-            || name.trim_start_matches('.').contains('.') && !is_code(name, after)
+        let is_place = || {
+            name.contains(['0', '@', '\\'])
+                || name.contains('/') && name != "I/O"
+                || name.trim_start_matches('.').contains('.') && !is_code(name, after)
+        };
+        !name.bytes().all(|byte| byte.is_ascii_alphabetic()) && is_place()
             || is_hex && (name.len() >= 8 || matches!(name.len(), 2 | 4) && is_in_address())
             || matches!(name, "true" | "false" | "True" | "False" | "null" | "nil" | "NaN")
             || follows_value && (is_unit(name) || is_zone(name))
@@ -292,12 +295,17 @@ fn ends_name(last: char) -> bool {
     last.is_alphanumeric() || matches!(last, '_' | ']' | ')' | '"')
 }
 
+#[inline]
 fn is_in_token(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '/' | '@' | '+' | '~' | '\\' | '$' | '%')
 }
 
 /// A script without spaces has whole sentences as tokens, so a value or a path ends those.
 fn token_length(text: &str) -> usize {
+    let letters = text.bytes().take_while(u8::is_ascii_alphabetic).count();
+    if letters > 0 && matches!(text.as_bytes().get(letters), None | Some(b' ' | b',')) {
+        return letters;
+    }
     let mut previous = None::<char>;
     let ends = |&(at, c): &(usize, char)| {
         let Some(previous) = previous.replace(c) else { return false };

@@ -2,21 +2,33 @@
 
 use crate::model::Severity;
 
-/// A lowercase copy of a short word, for matching.
-pub struct Folded([u8; 16], usize);
+const LONGEST_FOLDED: usize = 16;
 
-impl Folded {
+/// A short word in lowercase, for matching.
+pub enum Folded<'a> {
+    AsWritten(&'a str),
+    Copied([u8; LONGEST_FOLDED], usize),
+}
+
+impl<'a> Folded<'a> {
     /// A longer word becomes empty.
-    pub fn new(word: &str) -> Self {
-        let mut bytes = [0; 16];
-        let word = if word.len() <= bytes.len() { word } else { "" };
-        bytes[..word.len()].copy_from_slice(word.as_bytes());
-        bytes.make_ascii_lowercase();
-        Self(bytes, word.len())
+    #[inline]
+    pub fn new(word: &'a str) -> Self {
+        let word = if word.len() <= LONGEST_FOLDED { word } else { "" };
+        if !word.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            return Self::AsWritten(word);
+        }
+        let mut bytes = [0; LONGEST_FOLDED];
+        bytes.iter_mut().zip(word.bytes()).for_each(|(to, from)| *to = from.to_ascii_lowercase());
+        Self::Copied(bytes, word.len())
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.0[..self.1]).unwrap_or_default()
+        match self {
+            Self::AsWritten(word) => word,
+            Self::Copied(bytes, length) => str::from_utf8(&bytes[..*length]).unwrap_or_default(),
+        }
     }
 }
 
