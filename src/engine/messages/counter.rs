@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::MessageState;
 use super::keys::{Candidate, Verdict};
-use super::recent::Block;
+use super::recent::{BlockWriter, Entry, Name};
 use crate::input::Chunk;
 use crate::model::{Severity, StreamId};
 use crate::text::event::{Event, Events};
@@ -20,6 +20,8 @@ const SAMPLED_LINES: usize = 12;
 /// A first look at those lines reads this many of the plain words that end each.
 const SKIMMED_WORDS: usize = 5;
 const LARGE_BYTES: usize = 32 << 10;
+/// The most memory for gathering events that a worker keeps from chunk to chunk.
+const KEPT_BYTES: usize = 2 << 20;
 
 /// Each key's cells and its counts there. A cell may come more than once.
 pub type KeyUses = HashMap<Arc<str>, Vec<(u32, u64)>>;
@@ -35,14 +37,12 @@ pub struct Spot {
 
 /// A key that the worker has met, with what the present chunk has of it.
 struct Slot {
-    key: Arc<str>,
+    key: Name,
     is_stored: bool,
     is_logged: bool,
     uses: Vec<(u32, u64)>,
-    /// By stream. There is one for each stream that has the key, even if no texts are kept.
-    blocks: Vec<(u32, Block)>,
-    /// That of its last block, with some to spare.
-    block_size: [usize; 2],
+    /// The streams that have the key, each with the index of a block, even if no texts are kept.
+    blocks: Vec<(u32, u32)>,
 }
 
 #[derive(Default)]
@@ -53,6 +53,9 @@ struct Table {
     slots: Vec<Slot>,
     /// The slots that the present chunk has used, in the order of their first events.
     used: Vec<u32>,
+    /// The present chunk has used the first `blocks_used` of these.
+    blocks: Vec<BlockWriter>,
+    blocks_used: usize,
     events: u32,
     keeps_texts: bool,
 }
@@ -72,12 +75,16 @@ impl Table {
             Some((last, count)) if *last == cell => *count += 1,
             _ => slot.uses.push((cell, 1)),
         }
-        let block = slot.blocks.iter().rposition(|(own, _)| *own == stream).unwrap_or_else(|| {
-            slot.blocks.push((stream, Block::with_capacity(std::mem::take(&mut slot.block_size))));
-            slot.blocks.len() - 1
+        let known = slot.blocks.iter().rfind(|(own, _)| *own == stream);
+        let block = known.map(|&(_, block)| block as usize).unwrap_or_else(|| {
+            slot.blocks.push((stream, self.blocks_used as u32));
+            self.blocks_used += 1;
+            self.blocks.resize_with(self.blocks.len().max(self.blocks_used), Default::default);
+            self.blocks_used - 1
         });
         if self.keeps_texts {
-            slot.blocks[block].1.push(event.text, second, self.events, event.is_repeat);
+            let (text, is_repeat) = (event.text.as_bytes(), event.is_repeat);
+            self.blocks[block].push(Entry { text, time: second, place: self.events, is_repeat });
         }
         self.events += 1;
     }
@@ -96,14 +103,30 @@ impl Table {
         let (key, index) = (Arc::<str>::from(key), self.slots.len() as u32);
         self.indexes.insert(key.clone(), index);
         self.slots.push(Slot {
-            key,
+            key: Name::new(key),
             is_stored: false,
             is_logged: false,
             uses: vec![],
             blocks: vec![],
-            block_size: [0; 2],
         });
         index
+    }
+
+    /// Gets ready for the next chunk.
+    fn clear(&mut self) {
+        for index in self.used.drain(..) {
+            self.slots[index as usize].blocks.clear();
+        }
+        let used = &mut self.blocks[..std::mem::take(&mut self.blocks_used)];
+        used.iter_mut().for_each(BlockWriter::clear);
+        let bytes = |block: &BlockWriter| size_of::<BlockWriter>() + block.capacity();
+        if self.blocks.iter().map(bytes).sum::<usize>() > KEPT_BYTES {
+            self.blocks = Vec::new();
+        }
+        self.events = 0;
+        if self.slots.len() > MOST_SLOTS {
+            *self = Self { keeps_texts: self.keeps_texts, ..Self::default() };
+        }
     }
 }
 
@@ -113,9 +136,11 @@ pub struct MessageCounter {
     is_preview: bool,
     events: Events<Spot>,
     table: Table,
-    streams: Vec<Arc<str>>,
+    streams: Vec<Name>,
     stream_indexes: HashMap<StreamId, u32>,
     chunk: u64,
+    /// Text that is no log shares one queue, which then gives way as a flood does.
+    no_log: Name,
 }
 
 impl MessageCounter {
@@ -130,6 +155,7 @@ impl MessageCounter {
             streams: Vec::new(),
             stream_indexes: HashMap::default(),
             chunk: 0,
+            no_log: Name::new(rest_of(Severity::None).into()),
         }
     }
 
@@ -182,7 +208,7 @@ impl MessageCounter {
     /// The index of a stream of the present chunk.
     pub fn stream(&mut self, id: StreamId, name: &str) -> u32 {
         *self.stream_indexes.entry(id).or_insert_with(|| {
-            self.streams.push(name.into());
+            self.streams.push(Name::new(name.into()));
             self.streams.len() as u32 - 1
         })
     }
@@ -197,56 +223,52 @@ impl MessageCounter {
     pub fn finish(&mut self, chunk: &Chunk, last: Spot, counts: &mut KeyUses) -> u64 {
         self.events.tag_open_events(last);
         self.events.end(&mut |event| self.table.add(event));
-        let Table { slots, used, events, .. } = &mut self.table;
+        let Table { slots, used, blocks, events, .. } = &mut self.table;
         let mut verdicts = Vec::new();
         if !self.is_preview && !used.is_empty() {
             let unknown =
                 used.iter().map(|&index| &slots[index as usize]).filter(|it| !it.is_stored);
-            let candidates = unknown.map(|it| Candidate { key: &it.key, is_logged: it.is_logged });
+            let candidates =
+                unknown.map(|it| Candidate { key: &it.key.text, is_logged: it.is_logged });
             let stream = (chunk.source, chunk.labels.stream.clone());
             verdicts = self.state.keys.judge(stream, (*events).into(), &Vec::from_iter(candidates));
         }
-        let (mut verdicts, mut blocks, mut rest) = (verdicts.into_iter(), Vec::new(), 0);
-        // Text that is no log shares one queue, which then gives way as a flood does.
-        let (mut unlogged, no_log) = (Vec::<(u32, Block)>::new(), rest_of(Severity::None).into());
-        for index in used.drain(..) {
+        let (mut verdicts, mut rest) = (verdicts.into_iter(), 0);
+        // For each used slot, the key that its events are kept under, if that is not its own.
+        let mut other_keys = Vec::with_capacity(used.len());
+        for &index in &*used {
             let slot = &mut slots[index as usize];
             let verdict = if slot.is_stored { None } else { verdicts.next() };
             slot.is_stored |= matches!(verdict, Some(Verdict::Stored));
-            let key = match verdict {
-                None | Some(Verdict::Stored) => slot.key.clone(),
-                Some(Verdict::Joined(key)) => key,
+            let other_key = match verdict {
+                None | Some(Verdict::Stored) => None,
+                Some(Verdict::Joined(key)) => Some(Name::new(key)),
                 Some(Verdict::Rest(key)) => {
                     rest += slot.uses.iter().map(|(_, count)| count).sum::<u64>();
-                    key
+                    Some(Name::new(key))
                 }
                 Some(Verdict::NoLog) => {
                     slot.uses.clear();
-                    unlogged.append(&mut slot.blocks);
-                    continue;
+                    Some(self.no_log.clone())
                 }
             };
-            slot.block_size = slot.blocks[0].1.size().map(|size| size.min(LARGE_BYTES) * 5 / 4);
             if !slot.uses.is_empty() {
+                let key = &other_key.as_ref().unwrap_or(&slot.key).text;
                 counts.entry(key.clone()).or_default().append(&mut slot.uses);
             }
-            blocks
-                .extend(slot.blocks.drain(..).map(|(stream, block)| (key.clone(), stream, block)));
+            other_keys.push(other_key);
         }
-        blocks.extend(
-            unlogged.into_iter().map(|(stream, block)| (Arc::clone(&no_log), stream, block)),
-        );
-        if let Some(recent) = self.state.recent.as_ref().filter(|_| !blocks.is_empty()) {
-            let kept = blocks.into_iter().filter(|(.., block)| !block.is_empty());
-            let owned = kept.map(|(key, stream, block)| {
-                ((key, chunk.source, self.streams[stream as usize].clone()), block)
+        if let Some(recent) = self.state.recent.as_ref().filter(|_| !used.is_empty()) {
+            let (streams, blocks) = (&self.streams, &*blocks);
+            let kept = used.iter().zip(&other_keys).flat_map(|(&index, other_key)| {
+                let slot = &slots[index as usize];
+                let key = other_key.as_ref().unwrap_or(&slot.key);
+                let own = slot.blocks.iter();
+                own.map(move |&(stream, at)| (key, &streams[stream as usize], &blocks[at as usize]))
             });
-            recent.add(self.chunk, owned.collect());
+            recent.add((chunk.source, self.chunk), kept);
         }
-        *events = 0;
-        if slots.len() > MOST_SLOTS {
-            self.table = Table { keeps_texts: self.table.keeps_texts, ..Table::default() };
-        }
+        self.table.clear();
         rest
     }
 }
@@ -254,9 +276,15 @@ impl MessageCounter {
 /// A line without most of the plain words that end it. Reading those takes the most time, and they
 /// hold no header.
 fn skimmed(line: &[u8]) -> &[u8] {
-    let is_plain =
-        |byte: &u8| byte.is_ascii_alphabetic() || *byte > 127 || b" ,.;:'?!".contains(byte);
-    let start = line.len() - line.iter().rev().take_while(|byte| is_plain(byte)).count();
+    let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | 128.. | b' ' | b',' | b'.' | b';' | b':' | b'\'' | b'?' | b'!');
+    // The fold has no branch, so that a piece is tested all at once.
+    let pieces = line.as_rchunks::<16>().1.iter().rev();
+    let plain =
+        pieces.take_while(|it| it.iter().fold(true, |all, &byte| all & is_plain(byte))).count();
+    let start = line[..line.len() - 16 * plain]
+        .iter()
+        .rposition(|&byte| !is_plain(byte))
+        .map_or(0, |at| at + 1);
     let end = memchr::memchr_iter(b' ', &line[start..]).nth(SKIMMED_WORDS);
     end.map_or(line, |end| &line[..start + end])
 }

@@ -4,17 +4,21 @@
 //! rare error outlasts any flood of routine.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
+use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 
 use crate::model::SourceId;
 
 /// What a queue and a block take beside their text.
 const QUEUE_BYTES: usize = 200;
-const BLOCK_BYTES: usize = 128;
+const BLOCK_BYTES: usize = 96;
+/// What precedes an event's text in a block.
+const HEADER_BYTES: usize = 16;
 
 /// An event, as questions see it.
 #[derive(Clone, Copy, Debug)]
@@ -29,86 +33,117 @@ pub struct KeptEvent<'a> {
     pub order: (u64, u32),
 }
 
+/// An event in a block.
 #[derive(Clone, Copy, Debug)]
-struct Entry {
-    end: u32,
+pub(super) struct Entry<'a> {
+    /// UTF-8.
+    pub text: &'a [u8],
+    pub time: i64,
     /// Its place among the events of its chunk.
-    place: u32,
-    time: i64,
+    pub place: u32,
     /// It is the event before it once more, with the lines that came later.
-    is_repeat: bool,
+    pub is_repeat: bool,
 }
 
-/// The events of one queue from one chunk.
+/// The events in a block's bytes.
+fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    std::iter::from_fn(move || {
+        let (header, text) = bytes.split_first_chunk::<HEADER_BYTES>()?;
+        let header = u128::from_le_bytes(*header);
+        let (time, place, length) = (header as i64, (header >> 64) as u32, (header >> 97) as usize);
+        bytes = text.get(length..)?;
+        Some(Entry { text: &text[..length], time, place, is_repeat: header >> 96 & 1 == 1 })
+    })
+}
+
+/// The last events of a block that take about `most` bytes, and at least the very last.
+fn last_entries(bytes: &[u8], most: usize) -> &[u8] {
+    let mut start = 0;
+    for entry in entries(bytes).take_while(|_| bytes.len() > most) {
+        let end = start + HEADER_BYTES + entry.text.len();
+        if bytes.len() - end <= most {
+            break;
+        }
+        start = end;
+    }
+    &bytes[start..]
+}
+
+/// Gathers the events of one queue from one chunk. A worker uses it again for the next.
 #[derive(Debug, Default)]
-pub(super) struct Block {
-    text: String,
-    entries: Vec<Entry>,
-    /// The chunk's place among all.
-    chunk: u64,
+pub(super) struct BlockWriter {
+    bytes: Vec<u8>,
+    last_time: i64,
+}
+
+impl BlockWriter {
+    #[inline]
+    pub fn push(&mut self, Entry { text, time, place, is_repeat }: Entry) {
+        let rest = (text.len() as u64) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
+        self.bytes
+            .extend_from_slice(&(u128::from(rest) << 64 | u128::from(time as u64)).to_le_bytes());
+        self.bytes.extend_from_slice(text);
+        self.last_time = time;
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+    }
+
+    /// The memory that it keeps.
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+}
+
+/// The events of one queue from one chunk, in one allocation.
+#[derive(Clone)]
+struct Block {
+    entries: Arc<[u8]>,
+    /// The time of its last event, and the chunk's place among all.
+    order: (i64, u64),
 }
 
 impl Block {
-    #[inline]
-    pub fn push(&mut self, text: &str, time: i64, place: u32, is_repeat: bool) {
-        self.text.push_str(text);
-        self.entries.push(Entry { end: self.text.len() as u32, place, time, is_repeat });
-    }
-
-    /// Room for as much as an earlier block of the same message took.
-    pub fn with_capacity([bytes, events]: [usize; 2]) -> Self {
-        let (text, entries) = (String::with_capacity(bytes), Vec::with_capacity(events));
-        Self { text, entries, chunk: 0 }
-    }
-
-    pub fn size(&self) -> [usize; 2] {
-        [self.text.len(), self.entries.len()]
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
     fn bytes(&self) -> usize {
-        self.text.len() + size_of_val(&self.entries[..]) + BLOCK_BYTES
-    }
-
-    fn order(&self) -> (i64, u64) {
-        (self.entries.last().map_or(0, |entry| entry.time), self.chunk)
-    }
-
-    /// A copy of its last events that take about `bytes`, and at least of the last.
-    fn last(&self, bytes: usize) -> Self {
-        let is_too_early = |entry: &Entry| self.text.len() - entry.end as usize > bytes;
-        let first = self.entries.partition_point(is_too_early);
-        let start = first.checked_sub(1).map_or(0, |before| self.entries[before].end);
-        let entries = self.entries[first..].iter().map(|it| Entry { end: it.end - start, ..*it });
-        Self {
-            text: self.text[start as usize..].into(),
-            entries: entries.collect(),
-            chunk: self.chunk,
-        }
+        self.entries.len() + BLOCK_BYTES
     }
 }
 
-/// A key, a source and a stream.
-type Owner = (Arc<str>, SourceId, Arc<str>);
+/// A key or the name of a stream, with a hash by which its queues are found.
+#[derive(Clone, Debug)]
+pub(super) struct Name {
+    pub text: Arc<str>,
+    hash: u64,
+}
 
-#[derive(Default)]
+impl Name {
+    pub fn new(text: Arc<str>) -> Self {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        Self { hash: HASHER.hash_one(&text), text }
+    }
+}
+
+/// The hashes of a key and of a stream's name, and a source.
+type QueueId = (u64, u64, SourceId);
+
 struct Queue {
+    key: Arc<str>,
+    stream: Arc<str>,
     /// From the earliest to the latest.
-    blocks: VecDeque<Arc<Block>>,
+    blocks: VecDeque<Block>,
     bytes: usize,
 }
 
 impl Queue {
-    /// Drops the earliest events past about `most` bytes, but never the latest.
-    fn trim(&mut self, most: usize) {
+    /// Drops the earliest events past about `most` bytes, but never the latest. `dropped` gets
+    /// the blocks that go.
+    fn trim(&mut self, most: usize, dropped: &mut Vec<Block>) {
         while self.bytes > most && self.blocks.len() > 1 {
-            self.bytes -= self.blocks.pop_front().map_or(0, |block| block.bytes());
+            dropped.extend(self.blocks.pop_front().inspect(|block| self.bytes -= block.bytes()));
         }
         if let Some(only) = self.blocks.front_mut().filter(|_| self.bytes > most) {
-            *only = only.last(most / 2).into();
+            only.entries = last_entries(&only.entries, most / 2).into();
             self.bytes = only.bytes();
         }
         if self.blocks.capacity() > 4 * self.blocks.len() {
@@ -125,7 +160,7 @@ pub struct RecentEvents {
 
 #[derive(Default)]
 struct Queues {
-    all: HashMap<Owner, Queue>,
+    all: HashMap<QueueId, Queue>,
     bytes: usize,
     /// The most bytes of one queue.
     share: usize,
@@ -146,33 +181,37 @@ impl RecentEvents {
         self.chunks.fetch_add(1, Relaxed)
     }
 
-    pub(super) fn add(&self, chunk: u64, blocks: Vec<(Owner, Block)>) {
+    /// Keeps the events of a chunk. Each block comes with its key and its stream.
+    pub(super) fn add<'a>(
+        &self,
+        (source, chunk): (SourceId, u64),
+        blocks: impl Iterator<Item = (&'a Name, &'a Name, &'a BlockWriter)>,
+    ) {
         let share = self.queues.lock().share;
-        let ready = blocks.into_iter().map(|(owner, mut block)| {
-            block.chunk = chunk;
-            if block.text.len() > share {
-                block = block.last(share / 2);
-            }
-            block.text.shrink_to_fit();
-            block.entries.shrink_to_fit();
-            (owner, Arc::new(block))
+        let ready = blocks.filter(|(.., it)| !it.bytes.is_empty()).map(|(key, stream, written)| {
+            let most = if written.bytes.len() > share { share / 2 } else { share };
+            let entries = last_entries(&written.bytes, most).into();
+            (key, stream, Block { entries, order: (written.last_time, chunk) })
         });
-        let (ready, mut queues) = (Vec::from_iter(ready), self.queues.lock());
+        // Blocks are copied before the lock is taken, and freed after it is given back.
+        let (ready, mut dropped) = (Vec::from_iter(ready), Vec::new());
+        let mut queues = self.queues.lock();
         let Queues { all, bytes, share } = &mut *queues;
-        for (owner, block) in ready {
-            let queue = all.entry(owner).or_insert_with(|| {
+        for (key, stream, block) in ready {
+            let queue = all.entry((key.hash, stream.hash, source)).or_insert_with(|| {
                 *bytes += QUEUE_BYTES;
-                Queue::default()
+                let (key, stream) = (key.text.clone(), stream.text.clone());
+                Queue { key, stream, blocks: VecDeque::new(), bytes: 0 }
             });
             *bytes -= queue.bytes;
             queue.bytes += block.bytes();
-            let is_earlier = |known: &Arc<Block>| known.order() <= block.order();
+            let is_earlier = |known: &Block| known.order <= block.order;
             let place = match queue.blocks.back().is_none_or(is_earlier) {
                 true => queue.blocks.len(),
                 false => queue.blocks.partition_point(is_earlier),
             };
             queue.blocks.insert(place, block);
-            queue.trim(*share);
+            queue.trim(*share, &mut dropped);
             *bytes += queue.bytes;
         }
         if *bytes > self.most_bytes {
@@ -187,25 +226,26 @@ impl RecentEvents {
         visit: &mut dyn FnMut(KeptEvent<'_>),
     ) {
         // Workers wait only for the list to be copied.
-        let owners = Vec::from_iter(self.queues.lock().all.keys().cloned());
-        for owner in owners.into_iter().filter(|(key, source, stream)| wanted(key, *source, stream))
-        {
-            let blocks = self.queues.lock().all.get(&owner).map(|queue| queue.blocks.clone());
-            let (source, stream, mut last) = (owner.1, &owner.2, None::<KeptEvent>);
+        let names = |(&id, it): (&QueueId, &Queue)| (id, it.key.clone(), it.stream.clone());
+        let queues = Vec::from_iter(self.queues.lock().all.iter().map(names));
+        for (id @ (.., source), key, stream) in &queues {
+            if !wanted(key, *source, stream) {
+                continue;
+            }
+            let blocks = self.queues.lock().all.get(id).map(|queue| queue.blocks.clone());
+            let mut last = None::<KeptEvent>;
             for block in blocks.iter().flatten() {
-                let mut start = 0;
-                for entry in &block.entries {
-                    let text = &block.text[start..entry.end as usize];
-                    start = entry.end as usize;
-                    let order = (block.chunk, entry.place);
+                for entry in entries(&block.entries) {
+                    let text = str::from_utf8(entry.text).unwrap_or_default();
+                    let order = (block.order.1, entry.place);
                     match &mut last {
                         Some(last) if entry.is_repeat && text.starts_with(last.text) => {
                             last.text = text
                         }
                         _ => {
                             let event = KeptEvent {
-                                key: &owner.0,
-                                source,
+                                key,
+                                source: *source,
                                 stream,
                                 text,
                                 time: entry.time,
@@ -231,9 +271,9 @@ impl Queues {
         while self.share > BLOCK_BYTES && taken(self.share) > most {
             self.share = self.share / 4 * 3;
         }
-        self.all.values_mut().for_each(|queue| queue.trim(self.share));
+        self.all.values_mut().for_each(|queue| queue.trim(self.share, &mut Vec::new()));
         let size =
-            |queue: &Queue| (queue.blocks.back().map(|it| it.order()), queue.bytes + QUEUE_BYTES);
+            |queue: &Queue| (queue.blocks.back().map(|it| it.order), queue.bytes + QUEUE_BYTES);
         let mut sizes = Vec::from_iter(self.all.values().map(size));
         sizes.sort_unstable_by(|a, b| b.cmp(a));
         let mut sum = 0;
@@ -253,11 +293,12 @@ mod tests {
     use super::*;
 
     fn add(recent: &RecentEvents, key: &str, texts: &[(&str, bool)]) {
-        let mut block = Block::default();
-        (0..)
-            .zip(texts)
-            .for_each(|(place, (text, is_repeat))| block.push(text, 1, place, *is_repeat));
-        recent.add(recent.next_chunk(), vec![((key.into(), SourceId(0), "s".into()), block)]);
+        let mut block = BlockWriter::default();
+        for (place, &(text, is_repeat)) in (0..).zip(texts) {
+            block.push(Entry { text: text.as_bytes(), time: 1, place, is_repeat });
+        }
+        let [key, stream] = [key, "s"].map(|name| Name::new(name.into()));
+        recent.add((SourceId(0), recent.next_chunk()), [(&key, &stream, &block)].into_iter());
     }
 
     fn texts(recent: &RecentEvents, wanted: &str) -> Vec<String> {
