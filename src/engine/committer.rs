@@ -132,7 +132,7 @@ impl Committer {
         let is_new = |pane: &&Pane| news.runs.contains(&pane.run.id);
         let earlier: Vec<_> = taken.panes.counted().filter(|pane| !is_new(pane)).cloned().collect();
         let new = cells(taken.panes.counted().filter(is_new), &taken.timeline);
-        let folds = Fold::of_each(&Vec::from_iter(new.iter().map(Vec::as_slice)), &taken.timeline)?;
+        let folds = Fold::of_new(&new, &taken.timeline)?;
         let added: Vec<_> = folds.iter().map(|fold| fold.sum.clone()).collect();
         store.commit(&Commit {
             moment: Moment {

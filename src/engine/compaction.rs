@@ -21,7 +21,7 @@ const SMALL_BYTES: u64 = 256 << 10;
 /// How many large runs of about one size are worth merging.
 const FAN_IN: usize = 4;
 /// The same for the days that a backlog is adding to, whatever the size of their runs.
-const BACKLOG_FAN_IN: usize = 12;
+const BACKLOG_FAN_IN: usize = 24;
 /// A day that is over is merged unless its largest run is this many times all the others.
 const SETTLED_RATIO: u64 = 8;
 /// Fewer bytes of runs than this are not worth another thread.
@@ -143,8 +143,20 @@ impl Sum {
 }
 
 impl Fold {
+    /// What a commit stores for the cells of its new panes. As a rule that is each cell's sum, but
+    /// a backlog's few large runs stay as they are, since they will soon be merged with others.
+    pub fn of_new(cells: &[Vec<&Pane>], timeline: &Timeline) -> Result<Vec<Self>, RunError> {
+        let sets = cells.iter().flat_map(|cell| {
+            let stay = is_past(&cell[0].meta, timeline)
+                && cell.len() < BACKLOG_FAN_IN
+                && bytes(cell) > TINY_BYTES * cell.len() as u64;
+            cell.chunks(if stay { 1 } else { cell.len() })
+        });
+        Self::of_each(&Vec::from_iter(sets), timeline)
+    }
+
     /// The sum of each set of panes, in memory, on several threads if they are large.
-    pub fn of_each(sets: &[&[&Pane]], timeline: &Timeline) -> Result<Vec<Self>, RunError> {
+    fn of_each(sets: &[&[&Pane]], timeline: &Timeline) -> Result<Vec<Self>, RunError> {
         let shares = sets.iter().map(|parts| bytes(parts)).sum::<u64>() / SHARE_BYTES;
         let sets = sets.par_iter().with_min_len(if shares < 2 { usize::MAX } else { 1 });
         sets.filter_map(|parts| Self::of(parts, timeline).transpose()).collect()
@@ -238,7 +250,8 @@ impl Compaction {
         });
         let parts: Vec<_> = chosen.unwrap_or_default().iter().copied().cloned().collect();
         let (mut sum, shifted) = (Sum::of(&parts, timeline, b"")?, timeline.shifted);
-        sum.iter_mut().for_each(|sum| sum.output().fill_pages());
+        let stays = |sum: &&mut Sum| settled || !is_past(&sum.meta(), timeline);
+        sum.iter_mut().filter(stays).for_each(|sum| sum.output().fill_pages());
         Ok(sum.map(|sum| Self { parts, sum, shifted, id: new_run_id(), written: None }))
     }
 

@@ -38,6 +38,9 @@ const TICKS_KEPT: usize = 8;
 /// longer gap is a step of the clock, or a suspended machine.
 const LONGEST_GAP_SECONDS: i64 = 60;
 
+/// So much of the spare memory is never lent, as a small `--memory` has little slack.
+const UNLENT_BYTES: usize = 12 << 20;
+
 /// What a start found in the state.
 #[derive(Debug)]
 pub struct Resumed {
@@ -149,8 +152,15 @@ impl Ledger {
         let timeline = ArcSwap::from_pointee(counters.timeline().clone()).into();
 
         let current = Arc::new(Current::new(&plan, coverage, None));
-        let shared =
-            Shared { current: ArcSwap::new(current.clone()).into(), streams, messages, timeline };
+        let tally_bytes = Arc::new(AtomicUsize::new(plan.budget.tallies / plan.workers));
+        let shared = Shared {
+            current: ArcSwap::new(current.clone()).into(),
+            streams,
+            messages,
+            timeline,
+            tally_bytes,
+            told_of_streams: Arc::default(),
+        };
         let uptime = last_commit.map_or(0, |it| it.uptime);
         let ledger = Self {
             live: Live::new(State::new(counters, current, uptime)),
@@ -352,11 +362,16 @@ impl Ledger {
         (then..timeline.now, timeline)
     }
 
+    /// Gives the word cache what the inputs, the panes and the messages leave, and lends the workers
+    /// what is left after that.
     fn yield_memory(&self, counters: &mut Counters) {
         let (budget, taken) = (self.plan.budget, self.input_bytes.load(Relaxed));
         let left =
             budget.shared.saturating_sub(taken + counters.pane_bytes() + self.messages().bytes());
         counters.limit_cache(left.clamp(budget.cache / 16, budget.cache));
+        // Tables take twice their size while they are sorted.
+        let lent = left.saturating_sub(budget.cache + UNLENT_BYTES) / 2;
+        self.shared.tally_bytes.store((budget.tallies + lent) / self.plan.workers, Relaxed);
     }
 
     /// What unfinished text would count as. Its problems are reported if and when it does count.

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::matches::Matched;
 use super::messages::KeyUses;
 use crate::counters::{EventKeys, Examples};
-use crate::history::{Amount, Class, HistoryWriter, Point};
+use crate::history::{Amount, Class, HistoryWriter, Key, Point};
 use crate::model::{
     BACKLOG, DAY, KeySpace, MINUTE, PaneMeta, Seen, SourceId, StreamId, TIMELESS, Timeline, Volume,
 };
@@ -273,12 +273,13 @@ fn history_panes(
         .zip(days)
         .map(|(it, day)| (day, it.stream, if it.step == TIMELESS { BACKLOG } else { it.slot }))
         .collect();
-    let mut points = Vec::new();
+    let (mut key, mut points) = (Key::default(), Vec::new());
     let mut write = |class, text: &[u8], uses: &[(u32, u64)]| {
         let point = |&(cell, count): &(u32, u64)| {
             let (_, stream, time) = places[cell as usize];
             Point { stream, time, count }
         };
+        key.set(class, text);
         for same in uses.chunk_by(|a, b| places[a.0 as usize].0 == places[b.0 as usize].0) {
             let day = places[same[0].0 as usize].0;
             points.clear();
@@ -286,7 +287,7 @@ fn history_panes(
             if metas[day].step == TIMELESS {
                 Point::add_up(&mut points);
             }
-            writers[day].push(class, text, &points);
+            writers[day].push(&mut key, &points);
         }
     };
     for amount in Amount::all() {

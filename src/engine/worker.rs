@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use arc_swap::ArcSwap;
 
@@ -14,8 +15,11 @@ use crate::history::Streams;
 use crate::input::Chunk;
 use crate::model::{SourceId, Stamp, Timeline};
 use crate::plan::Profile;
-use crate::tally::{Example, Target, count_frame};
-use crate::text::{Extractor, Problems};
+use crate::tally::{Example, MOST_CELLS, Target, count_frame};
+use crate::text::{Extractor, Problem, Problems};
+
+/// It keeps a tally far below its limits on cells and on text, whatever `--memory` is.
+const MOST_TALLY_BYTES: usize = 64 * MOST_CELLS;
 
 /// What all workers of a ledger share.
 #[derive(Clone)]
@@ -25,6 +29,10 @@ pub(super) struct Shared {
     pub messages: Arc<MessageState>,
     /// As of the last batch.
     pub timeline: Arc<ArcSwap<Timeline>>,
+    /// The memory for one worker's tables, as of then too.
+    pub tally_bytes: Arc<AtomicUsize>,
+    /// Whether the limit on streams has been logged. Every further stream would log it again.
+    pub told_of_streams: Arc<AtomicBool>,
 }
 
 pub struct Worker {
@@ -69,8 +77,13 @@ impl Worker {
 
     /// Counts a chunk while the clock shows `clock`, and logs what was wrong with it.
     pub fn count(&mut self, chunk: &Chunk, clock: i64) {
-        let problems = self.count_quietly(chunk, clock);
-        problems.iter().for_each(|(problem, _)| chunk.origin.report(problem));
+        for (problem, _) in self.count_quietly(chunk, clock).iter() {
+            if problem != Problem::TooManyStreams
+                || !self.shared.told_of_streams.swap(true, Relaxed)
+            {
+                chunk.origin.report(problem);
+            }
+        }
     }
 
     /// Counts a chunk, and returns what was wrong with it.
@@ -114,6 +127,11 @@ impl Worker {
         const STREAM_BYTES: usize = 320;
         let tables: usize = self.pending.values().map(PendingPart::bytes).sum();
         tables + self.buffers.streams.len() * STREAM_BYTES
+    }
+
+    /// Whether the tables have reached their share of memory.
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes() > self.shared.tally_bytes.load(Relaxed).min(MOST_TALLY_BYTES)
     }
 
     /// Hands over all that has been counted. Live words were seen at `now`.

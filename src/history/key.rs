@@ -62,12 +62,24 @@ impl Class {
     }
 }
 
-pub(super) fn write(key: &mut Vec<u8>, class: Class, text: &[u8], group: u32) {
-    key.clear();
-    key.push(class.byte());
-    key.extend_from_slice(text);
-    key.push(0);
-    key.extend_from_slice(&group.to_be_bytes());
+/// The key of one text, for one group after another.
+#[derive(Debug, Default)]
+pub struct Key(Vec<u8>);
+
+impl Key {
+    #[inline]
+    pub fn set(&mut self, class: Class, text: &[u8]) {
+        self.0.clear();
+        self.0.push(class.byte());
+        self.0.extend_from_slice(text);
+        self.0.extend_from_slice(&[0; 1 + size_of::<u32>()]);
+    }
+
+    #[inline]
+    pub(super) fn of_group(&mut self, group: u32) -> &[u8] {
+        self.0.last_chunk_mut().into_iter().for_each(|end| *end = group.to_be_bytes());
+        &self.0
+    }
 }
 
 /// A key's text and group.

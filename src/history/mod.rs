@@ -11,7 +11,7 @@ mod streams;
 mod sum;
 mod write;
 
-pub use key::{Amount, Class};
+pub use key::{Amount, Class, Key};
 pub use read::{Reader, Record, Selection, up_to_messages};
 pub use series::Point;
 pub use streams::{MOST_STREAMS, Streams};

@@ -38,6 +38,15 @@ impl Point {
 /// Appends the points of one group and one day, which are in the order of their streams and times.
 /// Without times, each stream has one point.
 pub fn encode(points: &[Point], has_times: bool, out: &mut Vec<u8>) {
+    match points {
+        // Most series of a batch have one point, and for those the loops are compiled away.
+        &[only] => encode_any(&[only], has_times, out),
+        _ => encode_any(points, has_times, out),
+    }
+}
+
+#[inline(always)]
+fn encode_any(points: &[Point], has_times: bool, out: &mut Vec<u8>) {
     if !has_times {
         encode_in::<DAY>(points, out)
     } else if points.iter().all(|point| point.time % HOUR == 0) {
@@ -49,7 +58,7 @@ pub fn encode(points: &[Point], has_times: bool, out: &mut Vec<u8>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn encode_in<const UNIT: i64>(points: &[Point], out: &mut Vec<u8>) {
     let day = points.first().map_or(0, |point| point.time / DAY);
     let position = |point: &Point| {

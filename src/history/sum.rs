@@ -36,7 +36,8 @@ impl HistorySum {
             step => timeline.slot(meta.from, step, meta.shift),
         };
         let has_cells = timeline.cell(meta.to - meta.shift).is_some();
-        let slots = Slots { meta, timeline: has_cells.then(|| timeline.clone()) };
+        let timeline = has_cells.then(|| timeline.clone());
+        let mut slots = Slots { meta, timeline, known: [(0, 0); _] };
         Ok(Self {
             meta,
             merge: Merge::each(Pane::runs(parts), from)?,
@@ -100,11 +101,13 @@ struct Slots {
     meta: PaneMeta,
     /// It is there if windows still keep some of the sum's times apart.
     timeline: Option<Timeline>,
+    /// Some times, by their low bits, each with its slot. Working one out takes many divisions.
+    known: [(i64, i64); 64],
 }
 
 impl Slots {
     #[inline]
-    fn of(&self, time: i64) -> i64 {
+    fn of(&mut self, time: i64) -> i64 {
         // Times are never negative, and a division by a constant is quick.
         let past_edge = match self.meta.step {
             TIMELESS => return BACKLOG,
@@ -112,7 +115,13 @@ impl Slots {
             _ => time % MINUTE,
         };
         match &self.timeline {
-            Some(timeline) if past_edge > 0 => timeline.slot(time, self.meta.step, self.meta.shift),
+            Some(timeline) if past_edge > 0 => {
+                let known = &mut self.known[time as usize % self.known.len()];
+                if known.0 != time {
+                    *known = (time, timeline.slot(time, self.meta.step, self.meta.shift));
+                }
+                known.1
+            }
             _ => time - past_edge,
         }
     }

@@ -1,6 +1,6 @@
 //! Builds a run of history.
 
-use super::key::{self, Class};
+use super::key::Key;
 use super::series::{self, GROUP, Point};
 use crate::run::RunWriter;
 
@@ -10,24 +10,20 @@ pub struct HistoryWriter {
     pub run: RunWriter,
     /// Without times, all counts are at the time of their pane.
     has_times: bool,
-    key: Vec<u8>,
     series: Vec<u8>,
 }
 
 impl HistoryWriter {
     pub fn new(has_times: bool) -> Self {
-        Self { run: RunWriter::compressible(), has_times, key: Vec::new(), series: Vec::new() }
+        Self { run: RunWriter::compressible(), has_times, series: Vec::new() }
     }
 
     /// The points are of one day, in the order of their streams and times.
     #[inline]
-    pub fn push(&mut self, class: Class, text: &[u8], points: &[Point]) {
-        let mut key = std::mem::take(&mut self.key);
+    pub fn push(&mut self, key: &mut Key, points: &[Point]) {
         for group in points.chunk_by(|a, b| a.stream.0 / GROUP == b.stream.0 / GROUP) {
-            key::write(&mut key, class, text, group[0].stream.0 / GROUP);
-            self.push_group(&key, group);
+            self.push_group(key.of_group(group[0].stream.0 / GROUP), group);
         }
-        self.key = key;
     }
 
     #[inline]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::counter::Counter;
 use super::example::{Example, Examples};
+use super::memory::Buffer;
 use super::note::Note;
 use super::table::Table;
 use crate::run::sort_prefix;
@@ -23,13 +24,27 @@ fn unpack(number: u64) -> (u32, u64) {
     ((number % ONE) as u32, number / ONE)
 }
 
+/// The log grows by this many entries at a time.
+const LOG_STEP: usize = 1024;
+
+/// A spelling, with a number that the table no longer holds.
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+struct Logged {
+    spelling: u32,
+    number: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Cells {
-    pub current: u32,
+    current: u32,
+    /// Whether the table may have numbers of another cell.
+    has_moved: bool,
     /// The note of each spelling. In the table, a spelling's note is its index here.
     notes: Vec<Note>,
-    /// Spellings, each with a number that the table no longer holds.
-    log: Vec<(u32, u64)>,
+    /// Only the first `logged` entries are in use.
+    log: Buffer<Logged>,
+    logged: usize,
     /// Tokens as stored that did not go through the table, with their bytes in `text`.
     others: Vec<(Range<usize>, Use, Note)>,
     text: Vec<u8>,
@@ -58,12 +73,30 @@ impl Counter for Cells {
         (ONE + u64::from(self.current), Note(self.notes.len() as u32 - 1))
     }
 
+    /// Whether a spelling has been in the cell before cannot be predicted, so no branch asks.
     #[inline(always)]
     fn again(&mut self, number: &mut u64, note: Note) {
-        if unpack(*number).0 != self.current {
-            self.log.push((note.0, *number));
-            *number = self.current.into();
+        if self.logged >= self.log.len() {
+            self.grow_log();
         }
+        let moves = unpack(*number).0 != self.current;
+        self.log[self.logged] = Logged { spelling: note.0, number: *number };
+        self.logged += usize::from(moves);
+        *number = std::hint::select_unpredictable(moves, self.current.into(), *number) + ONE;
+    }
+}
+
+/// Counts while all numbers in the table are of the current cell, as those of a lone live log are.
+pub(super) struct OneCell<'a>(&'a mut Cells);
+
+impl Counter for OneCell<'_> {
+    #[inline]
+    fn first(&mut self, note: Note) -> (u64, Note) {
+        self.0.first(note)
+    }
+
+    #[inline(always)]
+    fn again(&mut self, number: &mut u64, _: Note) {
         *number += ONE;
     }
 }
@@ -72,12 +105,40 @@ impl Counter for Cells {
 struct Entry<'a> {
     prefix: u64,
     token: &'a [u8],
-    used: Use,
-    spelling: Option<u32>,
+    cell: u32,
+    count: u64,
+    spelling: u32,
     note: Note,
 }
 
+/// It stands for the spelling of a token that did not go through the table.
+const NO_SPELLING: u32 = u32::MAX;
+
+impl<'a> Entry<'a> {
+    fn new(token: &'a [u8], (cell, count): Use, spelling: u32, note: Note) -> Self {
+        Self { prefix: sort_prefix(token), token, cell, count, spelling, note }
+    }
+}
+
 impl Cells {
+    pub fn current(&self) -> u32 {
+        self.current
+    }
+
+    pub fn enter(&mut self, cell: u32) {
+        (self.current, self.has_moved) = (cell, !self.notes.is_empty());
+    }
+
+    /// A quicker way to count, if there has been only one cell.
+    pub fn only_one(&mut self) -> Option<OneCell<'_>> {
+        (!self.has_moved).then_some(OneCell(self))
+    }
+
+    #[cold]
+    fn grow_log(&mut self) {
+        self.log.extend(LOG_STEP, Logged::default());
+    }
+
     /// Takes in tokens as stored, as uses in the current cell.
     pub fn absorb(&mut self, tokens: &Table) {
         for (token, count, note) in tokens.iter(|| 1) {
@@ -109,26 +170,25 @@ impl Cells {
                 resolve(lexicon.tokenizer, &String::from_utf8_lossy(spelling), &mut |token| {
                     self.text.extend_from_slice(token.as_bytes());
                     let place = self.text.len() - token.len()..self.text.len();
-                    respelled.push((place, used, Some(index), note));
+                    respelled.push((place, used, index, note));
                 });
             } else {
-                let prefix = sort_prefix(spelling);
-                entries.push(Entry { prefix, token: spelling, used, spelling: Some(index), note });
+                entries.push(Entry::new(spelling, used, index, note));
             }
         }
-        let others = self.others.drain(..).map(|(place, used, note)| (place, used, None, note));
+        let others =
+            self.others.drain(..).map(|(place, used, note)| (place, used, NO_SPELLING, note));
         entries.extend(others.chain(respelled).map(|(place, used, spelling, note)| {
-            let token = &self.text[place];
-            Entry { prefix: sort_prefix(token), token, used, spelling, note }
+            Entry::new(&self.text[place], used, spelling, note)
         }));
         entries.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| a.token.cmp(b.token)));
 
-        let (ends, logged) = by_spelling(std::mem::take(&mut self.log), self.notes.len());
+        let (ends, logged) =
+            by_spelling(&std::mem::take(&mut self.log)[..self.logged], self.notes.len());
         let ranked = |(cell, count): Use| (ranks[cell as usize], count);
         let unlisted_ids = self.unlisted_ids.iter().copied().map(ranked).collect();
         let mut counts = CellCounts { examples, unlisted_ids, ..CellCounts::default() };
         counts.words.reserve_exact(entries.len());
-        counts.uses.reserve_exact(entries.len() + logged.len());
         let mut uses = Vec::new();
         for same in entries.chunk_by(|a, b| a.prefix == b.prefix && a.token == b.token) {
             let Entry { token, note, .. } = same[0];
@@ -136,14 +196,21 @@ impl Cells {
                 continue;
             }
             for entry in same {
-                let place =
-                    entry.spelling.and_then(|index| ends.get(index as usize..)?.first_chunk());
+                let place = ends.get(entry.spelling as usize..).and_then(<[_]>::first_chunk);
                 let earlier = place.map_or(&[][..], |&[start, end]| &logged[start as _..end as _]);
-                uses.extend(earlier.iter().copied().map(unpack).chain([entry.used]).map(ranked));
+                uses.extend(
+                    earlier
+                        .iter()
+                        .copied()
+                        .map(unpack)
+                        .chain([(entry.cell, entry.count)])
+                        .map(ranked),
+                );
             }
             sum_by_cell(&mut uses);
             counts.text.extend_from_slice(token);
-            counts.uses.append(&mut uses);
+            counts.uses.extend_from_slice(&uses);
+            uses.clear();
             let ends = [counts.text.len() as u32, counts.uses.len() as u32];
             counts.words.push((ends, lexicon.tokenizer.kind(token), note));
         }
@@ -153,15 +220,15 @@ impl Cells {
 
 /// A log's numbers in the order of their spellings, and the bounds between those. An empty log has
 /// no bounds.
-fn by_spelling(log: Vec<(u32, u64)>, spellings: usize) -> (Vec<u32>, Vec<u64>) {
+fn by_spelling(log: &[Logged], spellings: usize) -> (Vec<u32>, Buffer<u64>) {
     if log.is_empty() {
         return Default::default();
     }
-    let mut bounds = vec![0; spellings + 2];
-    log.iter().for_each(|&(spelling, _)| bounds[spelling as usize + 2] += 1);
+    let (mut bounds, mut numbers) = (vec![0; spellings + 2], Buffer::default());
+    log.iter().for_each(|entry| bounds[entry.spelling as usize + 2] += 1);
     (2..bounds.len()).for_each(|index| bounds[index] += bounds[index - 1]);
-    let mut numbers = vec![0; log.len()];
-    for (spelling, number) in log {
+    numbers.extend(log.len(), 0);
+    for &Logged { spelling, number } in log {
         let next = &mut bounds[spelling as usize + 1];
         numbers[*next as usize] = number;
         *next += 1;
@@ -184,7 +251,7 @@ pub struct CellEntry<'a> {
 #[derive(Default)]
 pub struct CellCounts {
     text: Vec<u8>,
-    uses: Vec<Use>,
+    uses: Buffer<Use>,
     /// Where each word ends in the two.
     words: Vec<([u32; 2], Kind, Note)>,
     examples: Examples,

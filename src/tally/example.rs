@@ -19,6 +19,9 @@ const LEAD: usize = 80;
 /// tokens that start with a digit.
 const MOST_FOR_NUMBERS: usize = 256;
 
+/// Under a flood of new words, the cache would soon drop most of their lines for want of room.
+const MOST_LINES: usize = 8192;
+
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// A line, or the part of it around a word, and where it came from.
@@ -73,7 +76,9 @@ impl Examples {
     pub fn note(&mut self, text: &str, at: usize, origin: Option<&Arc<Origin>>) -> Note {
         let Some(origin) = origin else { return Note::NONE };
         if !self.covered.contains(&at) {
-            if text.as_bytes().get(at).is_some_and(u8::is_ascii_digit) {
+            if self.lines.len() >= MOST_LINES {
+                return Note::NONE;
+            } else if text.as_bytes().get(at).is_some_and(u8::is_ascii_digit) {
                 if self.for_numbers >= MOST_FOR_NUMBERS {
                     return Note::NONE;
                 }

@@ -82,9 +82,11 @@ impl Tally {
     /// Has what follows count in a cell, which is below [`super::MOST_CELLS`].
     #[inline]
     pub fn enter(&mut self, cell: u32) {
-        let Some(cells) = self.cells.as_mut().filter(|cells| cells.current != cell) else { return };
+        let Some(cells) = self.cells.as_mut().filter(|cells| cells.current() != cell) else {
+            return;
+        };
         self.cold.close(cells);
-        cells.current = cell;
+        cells.enter(cell);
     }
 
     /// Counts `text`, which starts and ends between tokens.
@@ -96,7 +98,10 @@ impl Tally {
     pub fn add_from(&mut self, text: &str, origin: Option<&Arc<Origin>>) {
         match self.cells.take() {
             Some(mut cells) => {
-                self.count(text, origin, &mut *cells);
+                match cells.only_one() {
+                    Some(mut one) => self.count(text, origin, &mut one),
+                    None => self.count(text, origin, &mut *cells),
+                }
                 self.cells = Some(cells);
             }
             None => self.count(text, origin, &mut Sum),
@@ -187,7 +192,7 @@ impl ColdPath {
             cells.absorb(&std::mem::take(&mut self.resolved));
         }
         if self.unlisted_ids > 0 {
-            cells.unlisted_ids.push((cells.current, std::mem::take(&mut self.unlisted_ids)));
+            cells.unlisted_ids.push((cells.current(), std::mem::take(&mut self.unlisted_ids)));
         }
     }
 
