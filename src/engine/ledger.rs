@@ -402,7 +402,7 @@ fn access(plan: &Plan) -> Access {
         cache_bytes: budget.store_cache,
         // A start reads the journal and the cursors while the word cache is still empty.
         journal: JournalLimits { unstored: budget.resident_runs, replay: budget.shared / 3 },
-        cursor_bytes: Some(budget.shared),
+        cursor_bytes: Some(budget.shared / 4 * 5),
         fresh: Coverage::default(),
         migrate: Some(|key, bytes| migrate_record(key, bytes).map_err(|error| error.to_string())),
         guard: plan.guard.clone(),

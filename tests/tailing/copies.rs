@@ -377,3 +377,56 @@ fn a_copy_that_is_seen_with_its_first_few_bytes_is_no_news() {
         rig.expect(&text);
     }
 }
+
+#[test]
+fn a_slow_copy_of_a_few_lines_is_no_news_unless_it_could_be_a_workers_log() {
+    let [dated, undated] = BOTH;
+    for (name, lines) in
+        [("app.bak", undated), ("app-2026-03-01-size.log", undated), ("app-old.log", dated)]
+    {
+        in_every_mode(&["logs"], |rig| {
+            begin(rig, &lines("amber", 0..3));
+            rig.copy(LOG, &format!("logs/{name}"));
+            rig.wait(10_000);
+            rig.truncate(LOG);
+            rig.expect(&lines("amber", 0..3));
+        });
+    }
+}
+
+#[test]
+fn split_lines_are_rejoined_across_rotations_whatever_the_times_of_the_files() {
+    let names: [fn(usize) -> String; 2] =
+        [|turn| format!("{LOG}.20260301-1000{turn:02}"), |turn| format!("{LOG}.{}", 12 - turn)];
+    for (name, scanned) in names.into_iter().flat_map(|name| [(name, 0), (name, 1), (name, 3)]) {
+        in_every_mode(PATHS, |rig| {
+            (rig.rules, rig.disk.tick) = (TextRules::new(Tokenizer::Words), 100);
+            let part = |tag, text: &str| format!("2026-03-01T10:00:00Z stdout {tag} {text}\n");
+            let word = |turn| "x".repeat(turn * 7 % 12 * 100);
+            rig.append(LOG, part("P", "begin0"));
+            rig.catch_up();
+            for turn in 0..12 {
+                rig.rename(LOG, &name(turn));
+                // The kubelet packs the file before the last, and gives the archive no time.
+                if turn % 2 == 1 {
+                    rig.advance(150);
+                    rig.gzip(&name(turn - 1), &format!("{}.gz", name(turn - 1)));
+                }
+                rig.append(LOG, part("F", &format!("end{turn} {}", word(turn))));
+                rig.append(LOG, part("P", &format!("begin{}", turn + 1)));
+                if rig.mode == Mode::Running && turn % 4 < scanned {
+                    rig.wait(10);
+                }
+            }
+            rig.catch_up();
+            for turn in 0..12 {
+                let line = part("P", &format!("begin{turn}"))
+                    + &part("F", &format!("end{turn} {}", word(turn)));
+                let has_it = |it: &&wordtide::input::Chunk| {
+                    String::from_utf8_lossy(&it.frame.bytes).contains(&line)
+                };
+                assert_eq!(rig.sink.all_chunks().filter(has_it).count(), 1, "{turn}");
+            }
+        });
+    }
+}

@@ -106,11 +106,14 @@ fn lines_that_are_deleted_add_nothing() {
 fn an_edit_in_the_middle_loses_nothing_and_repeats_only_the_lines_near_it() {
     in_every_mode(&[LOG], |rig| {
         begin(rig, &dated("amber", 0..1000));
-        rig.replace(LOG, dated("amber", 0..500) + "inserted\n" + &dated("amber", 500..1000));
+        rig.replace(
+            LOG,
+            dated("amber", 0..500) + "inserted\n".repeat(9).as_str() + &dated("amber", 501..1000),
+        );
         rig.catch_up();
         let counts = rig.sink.counts();
         assert!(
-            counts["inserted"] == 1 && (1000..1200).contains(&counts["amber"]),
+            counts["inserted"] == 9 && (1000..1200).contains(&counts["amber"]),
             "{}",
             counts["amber"]
         );
@@ -272,4 +275,129 @@ fn a_new_text_is_not_lined_up_by_a_rule_of_dashes() {
     let new = undated("new", 0..40) + &rule + "more\n";
     rig.replace(LOG, &new);
     rig.expect(&(old + &new));
+}
+
+#[test]
+fn text_that_is_reworked_in_place_is_reported() {
+    let reworkings: [fn(&str) -> String; 4] = [
+        |text| text.split_inclusive('\n').rev().collect(),
+        |text| text.replace('\n', "\r\n"),
+        |text| text.replace("amber", "[amber]"),
+        |text| text.split_inclusive('\n').skip(4).step_by(5).collect(),
+    ];
+    for (lines, rework) in BOTH.into_iter().flat_map(|lines| reworkings.map(|it| (lines, it))) {
+        for save in SAVES {
+            in_every_mode(PATHS, |rig| {
+                let text = lines("amber", 0..400);
+                begin(rig, &text);
+                save(rig, &rework(&text));
+                rig.catch_up();
+                assert_eq!(rig.sink.problems.len(), 1, "{:?}", rework(&text).lines().next());
+            });
+        }
+    }
+}
+
+#[test]
+fn a_log_that_is_emptied_and_goes_on_is_not_reported() {
+    for (before, after) in [
+        (dated("amber", 0..400), dated("amber", 600..1000)),
+        (undated("amber", 0..400), undated("amber", 400..450)),
+    ] {
+        let mut rig = Rig::watching(LOG);
+        begin(&mut rig, &before);
+        rig.truncate(LOG);
+        rig.append(LOG, &after);
+        rig.expect(&(before + &after));
+        assert_eq!(rig.sink.problems, []);
+    }
+}
+
+#[test]
+fn a_log_that_is_split_into_pieces_is_reported() {
+    for lines in BOTH {
+        in_every_mode(&["logs"], |rig| {
+            begin(rig, &lines("amber", 0..900));
+            for (name, from) in [("aa", 0), ("ab", 300), ("ac", 600)] {
+                rig.append(&format!("logs/app.log.{name}"), lines("amber", from..from + 300));
+            }
+            rig.truncate(LOG);
+            rig.catch_up();
+            assert!(rig.sink.problems.contains(&Problem::Ambiguous));
+        });
+    }
+}
+
+#[test]
+fn a_hole_that_is_punched_in_a_logs_head_adds_nothing() {
+    for lines in BOTH {
+        in_every_mode(PATHS, |rig| {
+            begin(rig, &lines("amber", 0..1000));
+            rig.write_at(&rig.open(LOG), 0, [0; 4096]);
+            rig.append(LOG, lines("amber", 1000..1100));
+            rig.expect(&lines("amber", 0..1100));
+            assert_eq!(rig.sink.problems, []);
+        });
+    }
+}
+
+#[test]
+fn a_log_that_keeps_the_unread_end_of_its_archive_counts_that_once() {
+    for (lines, kept) in BOTH.into_iter().flat_map(|lines| [(lines, 800), (lines, 1100)]) {
+        in_every_mode(PATHS, |rig| {
+            begin(rig, &lines("amber", 0..1000));
+            rig.append(LOG, lines("amber", 1000..1400));
+            rig.gzip(LOG, "logs/app.log.1.gz");
+            rig.append(LOG, lines("amber", kept..1500));
+            rig.expect(&lines("amber", 0..1500));
+        });
+    }
+}
+
+#[test]
+fn lines_before_a_long_footer_or_after_a_header_are_all_that_is_new() {
+    let footer =
+        "</tbody></table><p>made by the html layout of the logging framework</p>\n".repeat(3);
+    for (lines, save) in BOTH.into_iter().flat_map(|lines| SAVES.map(|save| (lines, save))) {
+        in_every_mode(&[LOG], |rig| {
+            let (mut first, mut last) = (String::new(), String::new());
+            for turn in 1..5 {
+                let text = format!("<log>\n{first}{}{last}{footer}", lines("amber", 0..1000));
+                if turn == 1 {
+                    rig.append(LOG, &text)
+                } else {
+                    save(rig, &text)
+                }
+                rig.expect(&text);
+                let new = lines("birch", turn * 2000..turn * 2000 + turn * 30);
+                if turn % 2 == 0 { first.insert_str(0, &new) } else { last += &new }
+            }
+            assert_eq!(rig.sink.problems, []);
+        });
+    }
+}
+
+#[test]
+fn a_header_that_changes_is_all_that_counts_again() {
+    for (lines, save) in BOTH.into_iter().flat_map(|lines| SAVES.map(|save| (lines, save))) {
+        in_every_mode(&[LOG], |rig| {
+            begin(rig, &format!("lines=990\n{}", lines("amber", 0..990)));
+            save(rig, &format!("lines=1100\n{}", lines("amber", 0..1100)));
+            rig.expect(&format!("lines=990 lines=1100 {}", lines("amber", 0..1100)));
+            assert_eq!(rig.sink.problems, [Problem::Rewritten]);
+        });
+    }
+}
+
+#[test]
+fn a_log_that_is_written_over_with_its_end_and_then_cut_adds_nothing() {
+    for lines in BOTH {
+        let (mut rig, kept) = (Rig::watching(LOG), lines("amber", 600..1000));
+        begin(&mut rig, &lines("amber", 0..1000));
+        rig.write_at(&rig.open(LOG), 0, &kept);
+        rig.wait(50);
+        rig.open(LOG).set_len(kept.len() as u64).unwrap();
+        rig.append(LOG, "new\n");
+        rig.expect(&(lines("amber", 0..1000) + "new"));
+    }
 }

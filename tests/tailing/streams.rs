@@ -127,3 +127,23 @@ fn files_that_are_named_like_a_rotation_that_was_seen_belong_to_its_log() {
         assert_streams(rig, &[(LOG, &dated("amber", 0..600)), ("logs/app-errors.log", "own")]);
     });
 }
+
+#[test]
+fn files_that_are_rotated_to_another_folder_belong_to_their_log() {
+    for (folder, is_first_seen) in
+        [("logs/app/old", true), ("logs/app/old", false), ("logs/old", true)]
+    {
+        in_every_mode(&["logs"], |rig| {
+            let (log, seen) = ("logs/app/app.log", 20 * usize::from(is_first_seen));
+            rig.append(log, dated("amber", 0..seen));
+            rig.expect(&dated("amber", 0..seen));
+            for turn in 0..20 {
+                rig.append(log, dated("amber", seen + turn * 20..seen + turn * 20 + 20));
+                rig.gzip(log, &format!("{folder}/app.log.{}.gz", 20 - turn));
+                rig.append(log, "");
+            }
+            rig.expect(&dated("amber", 0..seen + 400));
+            assert_streams(rig, &[(log, &dated("amber", 0..seen + 400))]);
+        });
+    }
+}

@@ -3,7 +3,7 @@
 use wordtide::input::archive::Compression;
 use wordtide::text::Problem;
 
-use crate::disk::{dated, pack, undated};
+use crate::disk::{dated, pack, undated, zip};
 use crate::rig::{Rig, in_every_mode};
 use crate::rotation::{LOG, begin};
 
@@ -219,5 +219,79 @@ fn a_log_that_is_copied_from_a_temporary_name_is_known_in_its_copy() {
         rig.copy("logs/current.tmp", "logs/es-0.json");
         rig.remove("logs/current.tmp");
         rig.expect(&(dated("amber", 0..100) + "late"));
+    });
+}
+
+#[test]
+fn a_series_with_a_word_before_its_number_is_found() {
+    in_every_mode(&[LOG], |rig| {
+        begin(rig, &dated("amber", 0..20));
+        for turn in 1..4 {
+            rig.rename(LOG, &format!("logs/app.log.old.177240000{turn}"));
+            rig.append(LOG, dated("amber", turn * 20..turn * 20 + 20));
+        }
+        rig.expect(&dated("amber", 0..80));
+        assert_eq!(rig.sink.problems, []);
+    });
+}
+
+#[test]
+fn a_backup_name_that_is_used_again_is_read_again() {
+    in_every_mode(&[LOG], |rig| {
+        begin(rig, &dated("amber", 0..20));
+        for turn in 1..4 {
+            rig.append(LOG, dated("amber", turn * 20..turn * 20 + 20));
+            rig.truncate("logs/app.log.bak");
+            rig.copytruncate(LOG, "logs/app.log.bak");
+            rig.expect(&dated("amber", 0..turn * 20 + 20));
+            rig.wait(if turn == 1 { 1000 } else { 100_000 });
+        }
+        assert_eq!(rig.sink.problems, []);
+    });
+}
+
+#[test]
+fn a_folder_that_is_rotated_whole_is_read_to_its_end_or_reported() {
+    for (to, is_found) in [("logs.1", true), ("far/away", false)] {
+        for path in [LOG, "logs"] {
+            let mut rig = Rig::watching(path);
+            begin(&mut rig, &dated("amber", 0..20));
+            rig.stop();
+            rig.append(LOG, "rest\n");
+            rig.rename("logs", to);
+            rig.append(LOG, "new\n");
+            rig.expect(&(dated("amber", 0..20) + if is_found { "rest new" } else { "new" }));
+            assert_eq!(
+                rig.sink.problems,
+                Vec::from_iter((!is_found).then_some(Problem::MaybeLost))
+            );
+        }
+    }
+}
+
+#[test]
+fn an_archive_that_turns_up_long_after_its_log_was_emptied_is_read_to_its_end() {
+    let (mut rig, text) = (Rig::watching(LOG), dated("amber", 0..30));
+    begin(&mut rig, &dated("amber", 0..20));
+    rig.truncate(LOG);
+    rig.wait(100_000);
+    rig.append("logs/app-Mon.log.gz", pack(Compression::Gzip, &text));
+    let path = rig.path("logs/app-Mon.log.gz");
+    rig.tailer().notice_change(&path);
+    rig.expect(&text);
+}
+
+#[test]
+fn an_unseen_log_in_an_unwatched_archive_is_reported() {
+    in_every_mode(&[LOG], |rig| {
+        let [seen, unseen] = [dated("amber", 0..20), dated("birch", 0..20)];
+        begin(rig, &seen);
+        rig.append(
+            "logs/all.zip",
+            zip(&[("app.log", unseen.as_bytes()), ("app.log.1", seen.as_bytes())]),
+        );
+        rig.remove(LOG);
+        rig.expect(&seen);
+        assert_eq!(rig.sink.problems, [Problem::Unwatched]);
     });
 }

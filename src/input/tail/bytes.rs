@@ -50,6 +50,11 @@ pub fn trailing_nuls(bytes: &[u8]) -> usize {
     bytes.iter().rev().take_while(|&&byte| byte == 0).count()
 }
 
+/// Whether text, and no run of NULs, begins at `offset`.
+pub fn has_text_at(file: &File, offset: u64) -> io::Result<bool> {
+    read(file, offset, NUL_RUN).map(|next| leading_nuls(&next) < next.len())
+}
+
 /// The offset of the first byte other than NUL in `from..until`. Holes are skipped, not read.
 pub fn find_text(file: &File, mut from: u64, until: u64) -> io::Result<Option<u64>> {
     let mut length = 512;

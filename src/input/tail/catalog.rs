@@ -3,11 +3,12 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 
-use super::bytes::{self, text_end};
+use super::bytes::{has_text_at, text_end};
 use super::clock::{Clock, Millis};
 use super::files::{Age, FileId, Files, Role, State, Tracked};
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, WINDOW};
 use super::generations::{Generations, Tag};
 use super::names::{Kinship, file_name, kinship};
 use super::record::{Form, Generation, Identity, Name, Replica, Version};
@@ -19,6 +20,8 @@ use crate::input::paths::is_temporary;
 const MOST_ABSENT_COPIES: usize = 8;
 /// Copies past this many are not recorded, and are identified again at each start.
 const MOST_COPIES: usize = 64;
+/// A late copy is looked for of this many generations that are named alike.
+const MOST_GONE_ALIKE: usize = 4;
 
 /// A generation has lost its file, and another may yet turn out to continue it.
 #[derive(Clone, Copy)]
@@ -90,16 +93,16 @@ impl Catalog {
             let known = self.generations.get(key).map(|known| known.watch);
             generation.stamp_up_to(end, self.watches.stamp(age, known));
         }
-        let resumed = file.role == Role::Matched && *generation.place.path == *file.path;
+        let resumed = file.role == Role::Matched && *generation.place.path == *file.path();
         let watch = self.watches.index_of(generation.watch).filter(|_| !resumed);
         let watch = &self.watches.list[watch.unwrap_or(file.watch) as usize];
         (generation.source, generation.watch) = (watch.source.0, watch.key);
         if generation.place.identity.replace(identity) != Some(identity) {
             // Only under the log's own name does a later time show that the text was written again.
-            if generation.log() != &*file.path {
+            if generation.log() != &*file.path() {
                 (generation.place.version, generation.place.written) = (version, None);
             }
-            generation.place.folder = Identity::of_folder_of(&file.path);
+            generation.place.folder = Identity::of_folder_of(&file.path());
         }
         self.files.edit(id, |file| (file.state, file.age) = (State::Holds(key), None));
         self.losses.remove(&key);
@@ -194,10 +197,12 @@ impl Catalog {
         let version = Version { size: text_end(&file, version.size)?, ..version };
         migrate::complete(generation, &file, version)?;
         // Text that has filled a gap at the start is the beginning by which copies are found.
-        let first =
-            generation.cursors.first().map(|it| it.at).filter(|&at| at < generation.text.start);
-        let is_filled =
-            first.map(|at| bytes::read(&file, at, 1)).transpose()?.is_some_and(|it| it != [0]);
+        let head_end = generation.text.end.min(generation.text.start + WINDOW as u64);
+        let first = generation
+            .cursors
+            .first()
+            .filter(|it| it.at < if it.until.is_some() { head_end } else { generation.text.start });
+        let is_filled = first.map_or(Ok(false), |it| has_text_at(&file, it.at))?;
         let retaken =
             is_filled.then(|| Fingerprint::of_file(&file, generation.text.end)).transpose()?;
         if !generation.text.is_in(&file)? {
@@ -219,7 +224,7 @@ impl Catalog {
         }
         // An editor's backup keeps the claim to the name that it came from.
         let log = generation.log().to_path_buf();
-        if !(file.role.is_leaving() && file.path.file_name().is_some_and(is_temporary)) {
+        if !(file.role.is_leaving() && file.path().file_name().is_some_and(is_temporary)) {
             relocate(&mut generation, &file, &self.files);
         }
         let is_renamed =
@@ -315,6 +320,21 @@ impl Catalog {
         self.upset();
     }
 
+    /// Has an unwatched file looked at if it shares the stem of a log beside it that left no copy.
+    pub fn search_for_copy_at(&mut self, path: &Path) {
+        let could_be_of = |it: &Generation| {
+            let is_beside =
+                it.log().parent() == path.parent() && kinship(path, it.log()) >= Kinship::Stem;
+            is_beside && it.destroyed && it.log.is_none() && it.copies.is_empty()
+        };
+        let mut gone = self.generations.tagged(Tag::Word(path), false).take(MOST_GONE_ALIKE);
+        let found = gone.find(|&key| self.generations.get(key).is_some_and(|it| could_be_of(&it)));
+        drop(gone);
+        if let Some(key) = found.filter(|_| !path.file_name().is_some_and(is_temporary)) {
+            self.search_again(key);
+        }
+    }
+
     /// Asks for a scan that a catch-up waits for.
     pub fn upset(&mut self) {
         self.upsets += 1;
@@ -323,6 +343,22 @@ impl Catalog {
 
     pub fn memory_bytes(&self) -> usize {
         self.files.memory_bytes() + self.generations.memory_bytes() + self.losses.len() * 48
+    }
+
+    /// Whether it takes more than `bytes`, or its records would while a start loads them.
+    pub fn is_over(&self, bytes: usize) -> bool {
+        self.memory_bytes().max(self.generations.stored_bytes()) > bytes
+    }
+
+    /// Text that takes the place of NULs need change neither a file's size nor its time.
+    pub fn notice_filled_gaps(&mut self) {
+        for id in self.files.select(|file| file.searched) {
+            let Some((_, generation)) = self.held_by(id) else { continue };
+            let Some(file) = self.files.descriptors.get(id) else { continue };
+            if generation.cursors.iter().any(|it| matches!(has_text_at(file, it.at), Ok(true))) {
+                self.files.edit(id, |file| file.searched = false);
+            }
+        }
     }
 
     fn set_unknown(&mut self, id: FileId, copy_of: Option<u64>) {
@@ -338,26 +374,26 @@ impl Catalog {
 /// Gives a generation the names of its file.
 fn relocate(generation: &mut Generation, file: &Tracked, files: &Files) {
     let (mut log, place) = (generation.log().to_path_buf(), &mut generation.place);
-    if *place.path != *file.path {
-        if place.path.file_name() != file.path.file_name() {
+    if *place.path != *file.path() {
+        if place.path.file_name() != file.path().file_name() {
             // `app.log.new` has become `app.log`.
-            if kinship(&log, &file.path) >= Kinship::Stem
-                && file_name(&file.path).len() < file_name(&log).len()
+            if kinship(&log, &file.path()) >= Kinship::Stem
+                && file_name(&file.path()).len() < file_name(&log).len()
             {
-                log = file.path.to_path_buf();
+                log = file.path();
             }
-            generation.moved = log.file_name() != file.path.file_name();
-        } else if log != *file.path
+            generation.moved = log.file_name() != file.path().file_name();
+        } else if log != *file.path()
             && Files::look_up(&log).is_some_and(|(id, _)| files.get(id).is_some())
         {
             // Its log goes on without it.
             generation.moved |= file.role != Role::Stray;
         } else if file.role != Role::Stray {
             // Its folder was renamed, or it was moved to another: its log is looked for there.
-            log = file.path.with_file_name(log.file_name().unwrap_or_default());
+            log = file.path().with_file_name(log.file_name().unwrap_or_default());
         }
-        place.path = Name(file.path.to_path_buf());
-        place.folder = Identity::of_folder_of(&file.path);
+        place.path = Name(file.path());
+        place.folder = Identity::of_folder_of(&file.path());
     }
     // A file that its symlink no longer leads to is followed by those that it led to next.
     if file.role == Role::Matched {

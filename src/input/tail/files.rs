@@ -9,12 +9,13 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 use super::clock::{Clock, Millis};
+use super::compact::{FilePath, Folders};
 use super::descriptors::Descriptors;
 pub use super::file_id::FileId;
 use super::record::{Identity, Version};
 
 /// What a file takes in memory beside its names.
-const FILE_BYTES: usize = 184;
+const FILE_BYTES: usize = 216;
 
 /// Why a file is tracked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +62,7 @@ pub enum Age {
 #[derive(Clone)]
 pub struct Tracked {
     /// With all symlinks resolved.
-    pub path: Box<Path>,
+    path: FilePath,
     /// The symlink that leads to it, with its folder resolved.
     pub link: Option<Box<PathBuf>>,
     /// The log that it is known to have been, if it had left that before it was identified.
@@ -107,6 +108,7 @@ pub struct Tracked {
 pub struct Files {
     tracked: BTreeMap<FileId, Box<Tracked>>,
     pub descriptors: Descriptors,
+    pub folders: Folders,
     name_bytes: usize,
 }
 
@@ -129,7 +131,7 @@ impl Role {
 impl Tracked {
     /// A file that the present scan has found.
     pub fn new(
-        (path, link): (PathBuf, Option<PathBuf>),
+        (path, link): (FilePath, Option<PathBuf>),
         born: u64,
         version: Version,
         (role, watch): (Role, u32),
@@ -137,7 +139,7 @@ impl Tracked {
         clock: &Clock,
     ) -> Self {
         Self {
-            path: path.into(),
+            path,
             link: link.map(Box::new),
             log: None,
             stream: None,
@@ -168,6 +170,14 @@ impl Tracked {
         Identity { number: id.number, born: self.born, member: id.member }
     }
 
+    pub fn path(&self) -> PathBuf {
+        self.path.to_path_buf()
+    }
+
+    pub fn is_at(&self, path: &Path) -> bool {
+        self.path.is(path)
+    }
+
     pub fn link(&self) -> Option<&Path> {
         self.link.as_deref().map(PathBuf::as_path)
     }
@@ -187,7 +197,7 @@ impl Tracked {
 
     fn name_bytes(&self) -> usize {
         let others = self.link.iter().chain(&self.log).map(|name| name.as_os_str().len() + 48);
-        self.path.as_os_str().len() + others.sum::<usize>()
+        self.path.name_bytes() + others.sum::<usize>()
     }
 }
 
@@ -204,8 +214,9 @@ impl Files {
     }
 
     pub fn rename(&mut self, id: FileId, path: &Path, link: Option<&Path>) {
+        let path = self.folders.share(path);
         self.edit_names(id, |file| {
-            (file.path, file.link) = (path.into(), link.map(|link| Box::new(link.into())));
+            (file.path, file.link) = (path, link.map(|link| Box::new(link.into())));
         });
     }
 
@@ -270,10 +281,10 @@ impl Files {
     /// Fails with `NotFound` if the file is closed and its last name no longer leads to it.
     pub fn open(&mut self, id: FileId, now: Millis) -> io::Result<Arc<File>> {
         let file = self.tracked.get(&id).ok_or(io::ErrorKind::NotFound)?;
-        self.descriptors.open(id.with_member(0), file.born, &file.path, now)
+        self.descriptors.open(id.with_member(0), file.born, &file.path(), now)
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.tracked.len() * FILE_BYTES + self.name_bytes
+        self.tracked.len() * FILE_BYTES + self.name_bytes + self.folders.memory_bytes()
     }
 }

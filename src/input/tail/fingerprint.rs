@@ -151,10 +151,11 @@ impl Fingerprint {
 
     /// The hashes of its beginnings, by which a text that begins alike finds it.
     pub fn head_hashes(&self) -> Vec<u32> {
-        let heads = self
-            .marks
-            .iter()
-            .filter(|it| it.start() == self.start && usize::from(it.length) >= LAST_BYTES);
+        let heads = || self.marks.iter().filter(|it| it.start() == self.start);
+        // A gap may leave no more than the shortest.
+        let longest = heads().next_back().filter(|_| self.length() >= LAST_BYTES as u64);
+        let heads =
+            heads().filter(|&it| usize::from(it.length) >= LAST_BYTES || Some(it) == longest);
         let short = || head_hashes(&self.last).next().filter(|_| self.length() < LAST_BYTES as u64);
         heads.map(|mark| mark.hash).chain(short()).collect()
     }

@@ -1,6 +1,6 @@
 //! Every generation that is known, and the index that finds them.
 //!
-//! They are kept as they are stored, which takes a third of the memory, and are decoded for each use.
+//! They are kept as compressed records, and are decoded for each use.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
@@ -8,12 +8,14 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::compact::{Packed, Packer};
 use super::files::FileId;
 use super::names::first_word;
 use super::record::{self, BadRecord, Generation};
+use crate::store::CURSOR_BYTES;
 
 /// What a slot and its allocation take beside the record, and what an entry of the index takes.
-const SLOT_BYTES: usize = 104;
+const SLOT_BYTES: usize = 88;
 const ENTRY_BYTES: usize = 20;
 
 /// Something by which generations are looked up.
@@ -37,11 +39,13 @@ pub struct Generations {
     /// Those whose record is to be written, or deleted.
     dirty: BTreeSet<u64>,
     last_id: u64,
+    packer: Packer,
+    packed_bytes: usize,
     record_bytes: usize,
 }
 
 struct Slot {
-    record: Box<[u8]>,
+    record: Packed,
     /// The file that it is read from.
     file: Option<FileId>,
 }
@@ -52,7 +56,8 @@ impl Generations {
         let generation = Generation::decode(key, &record)?;
         let ids = generation.cursors.iter().map(|cursor| cursor.id);
         self.last_id = ids.chain([key, self.last_id]).max().unwrap_or(key);
-        self.replace(key, Some((Slot { record: record.into(), file: None }, &generation)));
+        let record = self.pack(&record, &generation);
+        self.replace(key, Some((Slot { record, file: None }, &generation)));
         Ok(generation)
     }
 
@@ -63,7 +68,7 @@ impl Generations {
     }
 
     pub fn get(&self, key: u64) -> Option<Generation> {
-        record::decode(key, &self.slots.get(&key)?.record).ok()
+        record::decode(key, &self.record(key)?).ok()
     }
 
     /// The file that a generation is read from.
@@ -77,13 +82,13 @@ impl Generations {
     }
 
     pub fn put_with_file(&mut self, key: u64, generation: &Generation, file: Option<FileId>) {
-        let record = record::encode(generation).into_boxed_slice();
-        let old = self.slots.get(&key);
-        if old.is_none_or(|old| old.record != record) {
+        let record = record::encode(generation);
+        if self.record(key).is_none_or(|old| old != record) {
             self.dirty.insert(key);
-        } else if old.is_some_and(|old| old.file == file) {
+        } else if self.file(key) == file {
             return;
         }
+        let record = self.pack(&record, generation);
         self.replace(key, Some((Slot { record, file }, generation)));
     }
 
@@ -133,11 +138,24 @@ impl Generations {
     /// The records to write, or, with `None`, to delete.
     pub fn take_changes(&mut self) -> impl Iterator<Item = (u64, Option<Vec<u8>>)> {
         let keys = std::mem::take(&mut self.dirty).into_iter();
-        keys.map(|key| (key, self.slots.get(&key).map(|slot| slot.record.to_vec())))
+        keys.map(|key| (key, self.record(key)))
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.record_bytes + self.slots.len() * SLOT_BYTES + self.index.len() * ENTRY_BYTES
+        self.packed_bytes + self.slots.len() * SLOT_BYTES + self.index.len() * ENTRY_BYTES
+    }
+
+    /// What the records take while a start loads them.
+    pub fn stored_bytes(&self) -> usize {
+        self.record_bytes + self.slots.len() * CURSOR_BYTES
+    }
+
+    fn record(&self, key: u64) -> Option<Vec<u8>> {
+        self.slots.get(&key).map(|slot| self.packer.unpack(&slot.record))
+    }
+
+    fn pack(&mut self, record: &[u8], generation: &Generation) -> Packed {
+        self.packer.pack(record, generation.watch, generation.position() > 0)
     }
 
     fn replace(&mut self, key: u64, new: Option<(Slot, &Generation)>) {
@@ -150,12 +168,16 @@ impl Generations {
         }
         let old = match new {
             Some((slot, _)) => {
-                self.record_bytes += slot.record.len();
+                self.packed_bytes += slot.record.memory_bytes();
+                self.record_bytes += slot.record.record_bytes();
                 self.slots.insert(key, slot)
             }
             None => self.slots.remove(&key),
         };
-        self.record_bytes -= old.map_or(0, |old| old.record.len());
+        if let Some(old) = old {
+            self.packed_bytes -= old.record.memory_bytes();
+            self.record_bytes -= old.record.record_bytes();
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod bytes;
 mod catalog;
 mod catch_up;
 mod clock;
+mod compact;
 mod context;
 mod dating;
 mod descriptors;

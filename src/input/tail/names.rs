@@ -1,5 +1,6 @@
 //! What a file's name says about the log that it may come from.
 
+use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -29,13 +30,13 @@ pub enum Kinship {
 
 /// How `path` relates to `log` by name alone, wherever the two are. It is at most `Rotated`.
 pub fn kinship(path: &Path, log: &Path) -> Kinship {
-    let (name, log) = (file_name(path), file_name(log));
+    let (is_rotated, name, log) = (is_rotated_from(path, log), file_name(path), file_name(log));
     let letters =
         |name: &[u8]| Vec::from_iter(name.iter().copied().filter(|&byte| is_letter(byte)));
     let suffix = name
         .strip_prefix(log)
         .filter(|it| it.first().is_some_and(|it| !it.is_ascii_alphanumeric()));
-    if suffix.is_some_and(has_digit) || rotated_from(name).iter().any(|base| base == log) {
+    if suffix.is_some_and(has_digit) || is_rotated {
         Kinship::Rotated
     } else if suffix.is_some() {
         Kinship::Backup
@@ -53,6 +54,10 @@ pub fn kinship(path: &Path, log: &Path) -> Kinship {
 pub fn logs_of(path: &Path) -> Vec<PathBuf> {
     let beside = |name: Vec<u8>| path.with_file_name(OsStr::from_bytes(&name));
     rotated_from(file_name(path)).into_iter().map(beside).collect()
+}
+
+pub fn is_rotated_from(path: &Path, log: &Path) -> bool {
+    rotated_from(file_name(path)).iter().any(|name| name == file_name(log))
 }
 
 /// [`logs_of`] for a name without a folder. The shortest comes first.
@@ -82,6 +87,28 @@ pub fn rotated_from(name: &[u8]) -> Vec<Vec<u8>> {
     logs.sort_by_key(Vec::len);
     logs.dedup();
     logs
+}
+
+/// Sorts a log's rotated names from the oldest to the newest.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// Each rotation gives the older files the next number.
+    Shifted(Reverse<u64>),
+    /// A date that begins with its year, and the numbers after it.
+    Dated(Vec<u64>),
+}
+
+pub fn rotation_rank(path: &Path, log: &Path) -> Option<Rank> {
+    let added = str::from_utf8(file_name(path).strip_prefix(file_name(log))?).ok()?;
+    let runs =
+        Vec::from_iter(added.split(|it: char| !it.is_ascii_digit()).filter(|it| !it.is_empty()));
+    match runs[..] {
+        [first, ..] if first.len() >= 4 => {
+            runs.iter().map(|run| run.parse().ok()).collect::<Option<_>>().map(Rank::Dated)
+        }
+        [number] => Some(Rank::Shifted(Reverse(number.parse().ok()?))),
+        _ => None,
+    }
 }
 
 /// Whether svlogd, multilog or s6-log has given this name to `current`: `@`, a TAI64N time, and a

@@ -23,7 +23,8 @@ pub fn stream(
         return stream.to_string();
     }
     let (watches, generations) = (&catalog.watches, &catalog.generations);
-    let own = file.link().or(file.log.as_deref().map(PathBuf::as_path)).unwrap_or(&file.path);
+    let path = file.path();
+    let own = file.link().or(file.log.as_deref().map(PathBuf::as_path)).unwrap_or(&path);
     let own = if file.was_matched { own } else { generation.log() };
     if let Some(member) = member.map(|it| stream_of_member(&watches.spell(own), it))
         && member != stream_of(&watches.spell(own))
@@ -34,6 +35,8 @@ pub fn stream(
     if let Some(stream) = stream_of_series(catalog, file) {
         return stream;
     }
+    let moved_from = log_above(catalog, file);
+    let own = moved_from.as_deref().unwrap_or(own);
     let log = if file.link().is_some() || !file.was_matched { own.into() } else { log_of(own) };
     // The name outlasts another spelling of the PATH.
     let known = generations.latest(Tag::Path(&log), 1).filter_map(|key| generations.get(key));
@@ -48,31 +51,52 @@ pub fn stream(
         .map(|it| it.stream)
         .unwrap_or_else(|| {
             // The rotated files of a symlink's target go by the symlink.
-            let live = Some(&log).filter(|it| **it != *file.path).and_then(|it| Files::look_up(it));
+            let live =
+                Some(&log).filter(|it| **it != *file.path()).and_then(|it| Files::look_up(it));
             let link = live.and_then(|(id, _)| catalog.files.get(id)?.link());
             stream_of(&watches.spell(link.unwrap_or(own)))
         })
 }
 
 /// The stream of the log that was seen to be rotated to names like this file's, as `app.log` may be
-/// to `app-1.log.gz`. Backlog goes by its own name, as it does in `count`.
+/// to `app-1.log.gz`.
 fn stream_of_series(catalog: &Catalog, file: &Tracked) -> Option<String> {
-    if !file.was_matched || file.link.is_some() || file.age == Some(Age::Backlog) {
+    if !may_be_rotated(file) {
         return None;
     }
-    let (path, generations) = (&*file.path, &catalog.generations);
+    let (path, generations) = (&*file.path(), &catalog.generations);
     let plain = if has_archive_suffix(path) { path.with_extension("") } else { path.into() };
     let is_example = |it: &Generation| {
         // A file that has been given this stream is as good an example as the first.
         let log = Path::new(Path::new(&it.stream).file_name().unwrap_or_default());
         let series = Series::of_rotated(&it.place.path, log);
-        series.varies()
-            && series.has(&plain, true)
-            && log_of(&it.place.path).file_name() != log.file_name()
-            && it.place.link.is_none()
-            && it.place.path.with_file_name(log).exists()
+        let has_log = || match it.place.path.with_file_name(log).exists() {
+            true => log_of(&it.place.path).file_name() != log.file_name(),
+            // The log is in another folder, as with logrotate's `olddir`.
+            false => it.log().parent() != it.place.path.parent() || Path::new(&it.stream).is_file(),
+        };
+        series.varies() && series.has(&plain, true) && it.place.link.is_none() && has_log()
     };
     let alike =
         generations.latest(Tag::Word(path), MOST_ALIKE).filter_map(|key| generations.get(key));
     alike.filter(|it| !it.stream.is_empty()).find(is_example).map(|it| it.stream)
+}
+
+/// The log that a file has a rotated name of, if that is in a folder above, and never was beside it.
+fn log_above(catalog: &Catalog, file: &Tracked) -> Option<PathBuf> {
+    let path = Some(file).filter(|it| may_be_rotated(it))?.path();
+    let beside = Some(log_of(&path)).filter(|it| *it != path && !it.exists())?;
+    let mut known = catalog.generations.of_log(&beside, MOST_ALIKE);
+    if known.any(|(_, it)| it.log.is_none() || it.moved) {
+        return None;
+    }
+    let name = beside.file_name()?;
+    let is_followed =
+        |log: &PathBuf| Files::look_up(log).is_some_and(|(id, _)| catalog.files.get(id).is_some());
+    path.ancestors().skip(2).map(|folder| folder.join(name)).find(is_followed)
+}
+
+/// Backlog goes by its own name, as it does in `count`.
+fn may_be_rotated(file: &Tracked) -> bool {
+    file.was_matched && file.link.is_none() && file.age != Some(Age::Backlog)
 }

@@ -84,6 +84,11 @@ impl Outbox {
         self.delivery.problems.push((source, problem));
     }
 
+    /// How many problems the next delivery has so far.
+    pub fn problems(&self) -> usize {
+        self.delivery.problems.len()
+    }
+
     /// Reports a problem with a generation that is counted.
     pub fn report_on(&mut self, generation: &Generation, problem: Problem) {
         if !generation.muted && self.rules.contains_key(&generation.source()) {

@@ -83,7 +83,9 @@ impl Retirement {
             if generation.place.path.ancestors().any(|it| self.removed_folders.contains(it)) {
                 (generation.destroyed, generation.copies) = (true, vec![]);
             }
-            if catalog.holder(key).is_none() && !is_away(&generation) {
+            // A folder that has a log of the same name again is not just an empty mount point.
+            let is_lost = !is_away(&generation) || generation.log().exists() && loss.in_downtime;
+            if catalog.holder(key).is_none() && is_lost {
                 let unread = match generation.place.form {
                     Form::Plain => generation.place.version.size > generation.position(),
                     form => form == Form::UnreadArchive,

@@ -221,6 +221,8 @@ impl Tailer {
             || Files::look_up(path).is_some_and(|(id, _)| catalog.files.get(id).is_some());
         if self.discovery.folders.matters(path, &catalog.watches) || is_tracked() {
             catalog.clock.scan_after(0);
+        } else {
+            catalog.search_for_copy_at(path);
         }
     }
 

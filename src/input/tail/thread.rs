@@ -21,7 +21,9 @@ const LONGEST_PERIOD: Duration = Duration::from_secs(10);
 const BUSY_SHARE: u32 = 4;
 /// Lets many small writes, or the steps of one rotation, gather.
 const BREATH: Duration = Duration::from_millis(1);
+/// A busy tailer works out its status this often, unless that takes more than one part in so many.
 const STATUS_PERIOD: Duration = Duration::from_millis(100);
+const STATUS_SHARE: u32 = 30;
 
 /// Talks to a running tailer.
 #[derive(Clone)]
@@ -61,7 +63,7 @@ struct Runner {
     scanned_at: Instant,
     scan_time: Duration,
     scan_wanted: bool,
-    status_at: Instant,
+    status_due: Instant,
 }
 
 impl Tailer {
@@ -137,7 +139,7 @@ impl Runner {
                 notified.wake.notify_one();
             }
         });
-        let (scanned_at, status_at) = (Instant::now(), Instant::now());
+        let (scanned_at, status_due) = (Instant::now(), Instant::now());
         let (waiting, scan_time, scan_wanted) = (vec![], Duration::ZERO, false);
         Self {
             tailer,
@@ -148,7 +150,7 @@ impl Runner {
             scanned_at,
             scan_time,
             scan_wanted,
-            status_at,
+            status_due,
         }
     }
 
@@ -212,15 +214,17 @@ impl Runner {
 
     fn step(&mut self) -> Result<(), Closed> {
         let delivery = self.tailer.step(now());
-        if !self.tailer.is_busy() || self.status_at.elapsed() >= STATUS_PERIOD {
+        if !self.tailer.is_busy() || self.status_due <= Instant::now() {
             self.publish_status();
         }
         delivery.map_or(Ok(()), |delivery| self.inlet.deliver_blocking(delivery))
     }
 
     fn publish_status(&mut self) {
+        let started = thread_time();
         *self.shared.status.lock() = self.tailer.status();
-        self.status_at = Instant::now();
+        let pause = thread_time().saturating_sub(started) * STATUS_SHARE;
+        self.status_due = Instant::now() + pause.max(STATUS_PERIOD);
     }
 
     fn next_scan(&self) -> Instant {

@@ -134,7 +134,7 @@ impl Watches {
 
     /// What messages call a file: its name as the PATH spells it, where the PATH leads to it.
     pub fn label(&self, file: &Tracked) -> impl fmt::Display {
-        self.spell(file.link().unwrap_or(&file.path)).display().to_string()
+        self.spell(file.link().unwrap_or(&file.path())).display().to_string()
     }
 
     /// A path that has no symlink in its folders, as a PATH spells it.

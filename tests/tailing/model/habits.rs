@@ -4,7 +4,7 @@ use std::fs;
 
 use tracing::info;
 
-use super::{Likeness, World, past_a_few_lines};
+use super::{Likeness, World};
 use crate::disk::numbered_lines;
 use crate::sinks::Sink;
 
@@ -243,9 +243,7 @@ impl<S: Sink + Default> World<S> {
 
     /// Writes a file in two pieces, with any length of time between them if it is `slow`.
     fn fill(&mut self, name: &str, bytes: &[u8], slow: bool) {
-        // A few lines that stay so for long are a worker's, and count before the rest can show otherwise.
-        let least = if slow { past_a_few_lines(bytes).unwrap() } else { 0 };
-        let (first, second) = bytes.split_at(self.random.usize(least..=bytes.len()));
+        let (first, second) = bytes.split_at(self.random.usize(..=bytes.len()));
         for piece in [&[], first, second] {
             info!("{name}: {} more bytes", piece.len());
             self.rig.append(name, piece);

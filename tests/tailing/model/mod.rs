@@ -8,8 +8,7 @@ mod habits;
 mod rotation;
 mod writing;
 
-use std::collections::{HashSet, VecDeque};
-use std::ops::Range;
+use std::collections::VecDeque;
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
@@ -20,10 +19,12 @@ use crate::rig::{Rig, assert_same};
 use crate::sinks::{Journal, RealLedger, Sink, count_words};
 
 const MOVES: usize = 120;
+/// Programs with histories that few others have.
+const RARE: [u64; 2] = [30330, 65596];
 
 #[test]
 fn programs_match_the_model() {
-    run_seeds::<Journal>(0..200);
+    run_seeds::<Journal>((0..200).chain(RARE));
 }
 
 #[test]
@@ -31,12 +32,12 @@ fn programs_match_the_model_through_a_failing_store() {
     run_seeds::<RealLedger>(200..230);
 }
 
-fn run_seeds<S: Sink + Default>(default: Range<u64>) {
-    let seeds = std::env::var("WORDTIDE_MODEL_SEEDS").map_or(default, |seeds| {
+fn run_seeds<S: Sink + Default>(default: impl Iterator<Item = u64>) {
+    let seeds: Vec<_> = std::env::var("WORDTIDE_MODEL_SEEDS").map_or(default.collect(), |seeds| {
         let (from, to) = seeds.split_once("..").expect("seeds are given as FROM..TO");
-        from.parse().unwrap()..to.parse().unwrap()
+        (from.parse().unwrap()..to.parse().unwrap()).collect()
     });
-    let failed: Vec<_> = seeds.filter(|&seed| !passes::<S>(seed)).collect();
+    let failed: Vec<_> = seeds.into_iter().filter(|&seed| !passes::<S>(seed)).collect();
     if let Some((seed, trace)) =
         failed.iter().take(20).map(|&it| (it, trace::<S>(it))).min_by_key(|it| it.1.len())
     {
@@ -61,16 +62,6 @@ fn trace<S: Sink + Default>(seed: u64) -> String {
         .without_time();
     tracing::subscriber::with_default(recorder.finish(), || passes::<S>(seed));
     std::fs::read_to_string(trace).unwrap()
-}
-
-/// The length of a file's first 16 different lines, if it has so many.
-fn past_a_few_lines(bytes: &[u8]) -> Option<usize> {
-    let (mut different, mut length) = (HashSet::new(), 0);
-    bytes.split_inclusive(|&byte| byte == b'\n').find_map(|line| {
-        length += line.len();
-        different.extend(line.strip_suffix(b"\n").filter(|line| !line.is_empty()));
-        (different.len() == 16).then_some(length)
-    })
 }
 
 /// What the generations of a log are like.

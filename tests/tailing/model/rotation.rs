@@ -5,7 +5,7 @@ use std::fs;
 use tracing::info;
 use wordtide::input::archive::Compression;
 
-use super::{Likeness, Log, World, past_a_few_lines};
+use super::{Likeness, Log, World};
 use crate::disk::pack;
 use crate::sinks::Sink;
 
@@ -36,8 +36,8 @@ pub enum Act {
     Create,
     /// The writer lets go of the renamed file.
     Reopen,
-    /// Copies this many percent of what the copy lacks. Any time may pass in one that is slow.
-    Copy(String, usize, bool),
+    /// Copies this many percent of what the copy lacks.
+    Copy(String, usize),
     Truncate(String),
     /// Writes the archive up to this many percent.
     Pack(String, String, Compression, usize),
@@ -113,20 +113,16 @@ impl<S: Sink + Default> World<S> {
 
     fn plan_rotation(&mut self, log: usize, by_copy: bool) {
         let to = self.plan_shift(log);
-        let has_few_lines = past_a_few_lines(&self.rig.read(&self.logs[log].path)).is_none();
-        let is_slow = !has_few_lines && self.naming == Naming::Stem && self.random.bool();
+        let is_slow = self.naming == Naming::Stem && self.random.bool();
         let first_percent = self.random.usize(..100);
         let Log { path, acts, .. } = &mut self.logs[log];
         if by_copy {
-            acts.extend(
-                [0, first_percent, 100].map(|percent| Act::Copy(to.clone(), percent, is_slow)),
-            );
+            acts.extend([0, first_percent, 100].map(|percent| Act::Copy(to.clone(), percent)));
             acts.push_back(Act::Truncate(to));
         } else {
             acts.extend([Act::Rename(path.clone(), to), Act::Create, Act::Reopen]);
         }
-        // Until the log is truncated, a copy under an unrelated name is a second log. So is one
-        // that only shares its stem, while it has no more than a few lines.
+        // Until the log is truncated, a copy under an unrelated name is a second log.
         let is_strange = matches!(self.naming, Naming::Stem | Naming::Unrelated | Naming::Series);
         let at_once = by_copy && is_strange && !is_slow;
         let unwatched =
@@ -180,14 +176,14 @@ impl<S: Sink + Default> World<S> {
             Act::Rename(from, to) => self.rig.rename(&from, &to),
             Act::Create => self.rig.append(&path, ""),
             Act::Reopen => self.reopen(log),
-            Act::Copy(to, percent, is_slow) => self.copy(&path, &to, percent, is_slow),
+            Act::Copy(to, percent) => self.copy(&path, &to, percent),
             Act::Truncate(copy) => {
                 // Lines between the copy and the truncation are safe only if they have been read.
                 let gap = self.likeness != Likeness::Everything && self.random.bool();
                 if gap && self.rig.read(&copy) != self.rig.read(&path) {
                     self.secure();
                 } else {
-                    self.copy(&path, &copy, 100, false);
+                    self.copy(&path, &copy, 100);
                 }
                 self.rig.truncate(&path);
                 self.logs[log].text = self.new_text();
@@ -205,13 +201,10 @@ impl<S: Sink + Default> World<S> {
     }
 
     /// Goes on with a copy, and writes again what the log has filled in since.
-    fn copy(&self, from: &str, to: &str, percent: usize, is_slow: bool) {
+    fn copy(&self, from: &str, to: &str, percent: usize) {
         let (bytes, copy) = (self.rig.read(from), self.rig.open(to));
         let before = self.rig.read(to);
         let length = before.len() + (bytes.len() - before.len()) * percent / 100;
-        // A few lines that stay so for long, under a name that only shares the stem, are a worker's.
-        let least = past_a_few_lines(&bytes).filter(|_| is_slow && percent > 0).unwrap_or(0);
-        let length = length.max(least);
         if before != bytes[..length] || bytes.is_empty() {
             self.rig.write_at(&copy, 0, &bytes[..length]);
         }

@@ -30,7 +30,8 @@ impl Handover {
             let known = catalog.files.get(id).filter(|known| is_followed(catalog, id, known))?;
             let watch = catalog.watches.of(known).key;
             let held = catalog.held_by(id);
-            let log = held.as_ref().map_or(&*known.path, |(_, generation)| generation.log());
+            let path = known.path();
+            let log = held.as_ref().map_or(&*path, |(_, generation)| generation.log());
             let name = known.link().unwrap_or(log).into();
             Some(OpenFile { id, file: file.clone(), known: known.clone(), watch, name })
         });
@@ -49,7 +50,7 @@ impl Discovery {
             else {
                 continue;
             };
-            let path = latest_name(&file).unwrap_or_else(|| known.path.to_path_buf());
+            let path = latest_name(&file).unwrap_or_else(|| known.path());
             let role = unmatched_role(known.role, &path, &metadata);
             self.note(catalog, Sighting { path, metadata: &metadata, linked: false, role, watch });
             if catalog.files.get(id).is_some() {

@@ -101,7 +101,9 @@ impl Discovery {
             .select(|file| file.pass != pass)
             .into_iter()
             .for_each(|id| catalog.drop_file(id));
+        catalog.files.folders.forget_unused();
         self.resume_new(catalog);
+        catalog.notice_filled_gaps();
         for id in std::mem::take(&mut self.scan.changed) {
             if let Err(error) = context.catalog.check(id) {
                 context.fail(id, &error);
@@ -113,13 +115,13 @@ impl Discovery {
                 .files
                 .iter()
                 .filter(|(_, it)| it.state == State::Deferred && !it.complained);
-            refused.next().map(|(_, file)| (file.path.to_path_buf(), file.watch))
+            refused.next().map(|(_, file)| (file.path(), file.watch))
         };
         let refused = self
             .scan
             .refused
             .take()
-            .or_else(|| (catalog.memory_bytes() > context.most_bytes).then(unadopted)?);
+            .or_else(|| catalog.is_over(context.most_bytes).then(unadopted)?);
         if let Some((path, watch)) = refused.as_ref().filter(|_| !self.crowded) {
             let source = catalog.watches.list[*watch as usize].source;
             context.outbox.report(source, path.display(), Problem::TooManyFiles);
@@ -214,10 +216,10 @@ impl Discovery {
         }
         // A symlink is resolved again only when its file has changed.
         let is_same = |file: &&Tracked| {
-            file.link() == Some(&sighting.path) && file.version == version && file.path.exists()
+            file.link() == Some(&sighting.path) && file.version == version && file.path().exists()
         };
         let (path, link) = match known.filter(|_| sighting.linked).filter(is_same) {
-            Some(file) => (file.path.to_path_buf(), Some(sighting.path)),
+            Some(file) => (file.path(), Some(sighting.path)),
             None if !sighting.linked => (sighting.path, None),
             None => match sighting.path.canonicalize() {
                 Ok(target) => (target, Some(sighting.path)),
@@ -232,7 +234,7 @@ impl Discovery {
             if path.starts_with(&self.state_folder) {
                 return;
             }
-            // A file's generation takes about twice what the file does.
+            // A file's generation takes at least what the file does.
             let needed = catalog.files.memory_bytes() * 2;
             if needed.max(catalog.files.memory_bytes() + catalog.generations.memory_bytes())
                 > self.scan.most_bytes + self.scan.most_bytes / 8
@@ -245,7 +247,8 @@ impl Discovery {
                 self.note_begun(&path, role, watch);
             }
             self.scan.begun.extend(link.clone().map(|link| (link, watch)));
-            let age = age.filter(|_| version.size > 0);
+            let (path, age) =
+                (catalog.files.folders.share(&path), age.filter(|_| version.size > 0));
             catalog.files.insert(
                 id,
                 Tracked::new((path, link), born, version, (role, watch), age, &catalog.clock),
@@ -253,16 +256,15 @@ impl Discovery {
             catalog.files.edit(id, |file| file.inode_time = changed as u32);
             return self.scan.new.push(id);
         };
-        let moved = file.role != role || *file.path != *path || file.link() != link.as_deref();
+        let moved = file.role != role || !file.is_at(&path) || file.link() != link.as_deref();
         let written = file.version != version;
         if written && file.state == State::Empty {
             self.note_begun(&path, role, watch);
         }
         // It leaves the watched names before it has a generation to remember its log.
-        let left = (file.role == Role::Matched
-            && file.state.generation().is_none()
-            && *file.path != *path)
-            .then(|| file.path.clone());
+        let left =
+            (file.role == Role::Matched && file.state.generation().is_none() && !file.is_at(&path))
+                .then(|| file.path().into_boxed_path());
         if role == Role::Matched || left.is_some() {
             catalog.files.set_log(id, left.as_deref().filter(|_| role != Role::Matched));
         }

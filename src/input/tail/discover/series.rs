@@ -12,7 +12,9 @@ use super::unmatched::watched;
 use crate::input::tail::catalog::Catalog;
 use crate::input::tail::files::{FileId, Files, Role};
 use crate::input::tail::generations::Tag;
-use crate::input::tail::names::{Kinship, Series, has_archive_suffix, kinship, logs_of};
+use crate::input::tail::names::{
+    Kinship, Series, has_archive_suffix, is_rotated_from, kinship, logs_of,
+};
 use crate::input::tail::record::{Generation, Identity, Version};
 
 /// How many of a log's latest generations are searched for an example of its rotated names.
@@ -43,6 +45,15 @@ impl Discovery {
                 let since = known.iter().map(|it| it.remembered_since).fold(i64::MIN, i64::max);
                 self.find_named_alike(catalog, example, since, watch);
             } else if log.parent().is_some_and(|it| !self.folders.is_whole(it)) {
+                // The name that the log was last rotated to may have been used again.
+                if let Some(last) =
+                    rotated.filter(|it| kinship(&it.place.path, &log) == Kinship::Backup)
+                    && !is_known(catalog, &last.place.path)
+                    && let Some(id) =
+                        self.take_in(catalog, last.place.path.0.clone(), last.written(), watch)
+                {
+                    catalog.files.set_log(id, Some(&log));
+                }
                 self.find_suspects(catalog, (&log, watch), rotated, &mut listings);
             }
         }
@@ -92,7 +103,9 @@ impl Discovery {
         }
         self.look_at(catalog, path, Role::InSeries, watch);
         catalog.files.edit(id, |file| {
-            if file.role == Role::Neighbour && file.state.generation().is_none() {
+            if matches!(file.role, Role::Neighbour | Role::Stray)
+                && file.state.generation().is_none()
+            {
                 file.role = Role::InSeries;
                 file.reconsider(now);
             }
@@ -105,7 +118,11 @@ impl Discovery {
 /// Whether a generation has been rotated to a name that would not be known for a rotated one.
 fn is_example(generation: &Generation) -> bool {
     let (path, log) = (&generation.place.path, generation.log());
-    kinship(path, log) < Kinship::Backup && Series::of_rotated(path, log).varies()
+    let is_strange = match kinship(path, log) {
+        Kinship::Rotated => path.parent() == log.parent() && !is_rotated_from(path, log),
+        kinship => kinship < Kinship::Backup,
+    };
+    is_strange && Series::of_rotated(path, log).varies()
 }
 
 /// The targets that a generation's symlink had between its log and the present one, and their rotations.

@@ -46,6 +46,10 @@ impl Discovery {
                 files_in(catalog, folder, |file| file.role == Role::Neighbour).map(|it| it.path());
             paths.map(|path| (first_word(&path).into(), path)).collect()
         });
+        let is_lost = catalog.generations.of_log(log, 1).any(|(key, it)| {
+            let has_left = catalog.holder(key).is_none_or(|(_, file)| !file.is_at(log));
+            has_left && it.log.is_none() && it.gone_at.is_none()
+        });
         let word = first_word(log);
         let alike = listing.range((word.into(), PathBuf::new())..).take_while(|(it, _)| it == word);
         let (since, now) = (rotated.map(Generation::written), catalog.clock.now);
@@ -55,8 +59,10 @@ impl Discovery {
             let Some((id, version)) = Files::look_up(path) else { continue };
             let is_recent = since.is_none_or(|time| version.modified > time)
                 && !catalog.watches.list[watch as usize].is_younger_than(version.modified);
+            // The file that continues a lost text may yet show that such numbers are the log's.
+            let may_be_in_series = is_lost && kinship(path, log) == Kinship::Rotated;
             let is_log = || File::open(path).is_ok_and(|file| has_writer(&file) == Some(true));
-            if is_recent && !is_known(catalog, path) && !is_log() {
+            if is_recent && !may_be_in_series && !is_known(catalog, path) && !is_log() {
                 self.look_at(catalog, path.clone(), Role::Neighbour, watch);
                 catalog.files.edit(id, |file| {
                     if file.role == Role::Neighbour
@@ -77,10 +83,10 @@ fn is_named_as_rotated(path: &Path, log: &Path, example: Option<&Path>) -> bool 
     let is_side_file = path
         .extension()
         .is_some_and(|it| SIDE_FILES.iter().any(|side| it.as_bytes() == side.as_bytes()));
-    let is_of_another_log = || logs_of(path).iter().any(|it| it.exists());
+    let is_of_another_log = || logs_of(path).iter().any(|it| it == log || it.exists());
     let length = |path| unpacked(file_name(path)).unwrap_or(file_name(path)).len();
     let is_alike = match (kinship(path, log), example) {
-        (Kinship::Backup, _) => true,
+        (Kinship::Backup | Kinship::Rotated, _) => true,
         (Kinship::Stem, Some(example)) => length(path) == length(example),
         (Kinship::Stem, None) => has_archive_suffix(path),
         _ => false,

@@ -74,7 +74,7 @@ impl Discovery {
         for id in unseen.map(|(id, _)| id).collect::<Vec<_>>() {
             let Some(file) = catalog.files.get(id) else { continue };
             let open = catalog.files.descriptors.get(id);
-            let path = open.and_then(latest_name).unwrap_or_else(|| file.path.to_path_buf());
+            let path = open.and_then(latest_name).unwrap_or_else(|| file.path());
             let metadata = open.map_or_else(|| path.symlink_metadata(), fs::File::metadata);
             let is_it = |it: &Metadata| {
                 FileId::of(it) == id.with_member(0) && Identity::of(it).born == file.born
@@ -88,11 +88,18 @@ impl Discovery {
     /// Looks beside lost generations for their files under other names, and for their copies.
     fn search_for_lost(&mut self, catalog: &mut Catalog, lost: &[u64]) {
         let mut searches = BTreeMap::<PathBuf, Search>::new();
+        let mut renamed = HashMap::new();
         for &key in lost {
             let Some((generation, watch)) = watched(catalog, key) else { continue };
             let Generation { place, muted, .. } = &generation;
             let Some(folder) = place.path.parent() else { continue };
-            let search = searches.entry(folder.into()).or_default();
+            let is_replaced =
+                place.path.exists() && Identity::of_folder_of(&place.path) != place.folder;
+            let former = place.folder.filter(|_| is_replaced).and_then(|identity| {
+                let find = || renamed_folder(&place.path, identity);
+                renamed.entry(identity).or_insert_with(find).clone()
+            });
+            let search = searches.entry(former.unwrap_or_else(|| folder.into())).or_default();
             search.inodes.extend(place.identity.map(|identity| (identity.number, watch)));
             let earliest = Some((generation.written(), watch)).filter(|_| !muted);
             search.earliest = search.earliest.into_iter().chain(earliest).min();
@@ -134,6 +141,14 @@ impl Discovery {
             self.note(catalog, Sighting { path, metadata: &metadata, linked: false, role, watch });
         }
     }
+}
+
+/// The folder with this identity, if it lies beside the one that has taken its place at `file`.
+fn renamed_folder(file: &Path, identity: u32) -> Option<PathBuf> {
+    let (name, entries) = (file.file_name()?, file.parent()?.parent()?.read_dir().ok()?);
+    let folders =
+        entries.map_while(Result::ok).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+    folders.map(|it| it.path()).find(|it| Identity::of_folder_of(&it.join(name)) == Some(identity))
 }
 
 /// A generation and its PATH, if that is still watched.

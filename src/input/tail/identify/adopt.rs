@@ -28,12 +28,21 @@ pub fn adopt(
     awaited: &mut BTreeSet<u64>,
 ) -> Result<Progress, Delay> {
     let mut generation = beginning(&context.catalog, subject.file, subject.sample)?;
+    let problems = context.outbox.problems();
     let reused_key = match find_start(context, subject, &mut generation, awaited)? {
         Start::After(left) => return Ok(Progress::Waits(left)),
         Start::Now(key) => key,
     };
-    let is_mostly_new = generation.position() < generation.text.start + WINDOW as u64 / 2;
-    if is_mostly_new && repeats_in_another_form(&context.catalog, subject)? {
+    let from = generation.position().max(generation.text.start);
+    let is_mostly_new = from < generation.text.start + WINDOW as u64 / 2;
+    let is_reported = context.outbox.problems() > problems;
+    if is_mostly_new && !is_reported && repeats_in_another_form(&context.catalog, subject, from)? {
+        // A copy that turns up shows that the log was rotated, and not reworked.
+        let catalog = &context.catalog;
+        let may_have_copy = |key| catalog.losses.get(&key).is_some_and(|loss| !loss.searched);
+        if catalog.generations.latest(Tag::Path(&generation.place.path), 1).any(may_have_copy) {
+            return Err(Delay::Later);
+        }
         context.outbox.report_on(&generation, Problem::Ambiguous);
     }
     let catalog = &mut context.catalog;
@@ -44,7 +53,7 @@ pub fn adopt(
     tracing::debug!(
         key,
         "{}: new text from {}",
-        subject.file.path.display(),
+        subject.file.path().display(),
         generation.position()
     );
     generation.place.version = subject.version();
@@ -75,7 +84,7 @@ fn beginning(catalog: &Catalog, file: &Tracked, sample: &Sample) -> Result<Gener
             FramerState::default(),
         )],
         text,
-        place: Place { path: Name(file.path.to_path_buf()), form, ..Place::default() },
+        place: Place { path: Name(file.path()), form, ..Place::default() },
         joins_earlier: !muted && is_container_log(&sample.head),
         wide_mark: wide_mark(&sample.head),
         muted,
@@ -86,7 +95,7 @@ fn beginning(catalog: &Catalog, file: &Tracked, sample: &Sample) -> Result<Gener
     generation.remembered_since =
         earlier.unwrap_or_else(|| catalog.watches.remembered_since(file, &catalog.clock));
     generation.moved =
-        file.log.is_some() && !file.role.is_leaving() && log.file_name() != file.path.file_name();
+        file.log.is_some() && !file.role.is_leaving() && log.file_name() != file.path().file_name();
     generation.set_log(log);
     generation.stream = naming::stream(catalog, file, &generation, sample.member.as_deref());
     // A member's own time dates stamps that have no year.
@@ -98,7 +107,7 @@ fn beginning(catalog: &Catalog, file: &Tracked, sample: &Sample) -> Result<Gener
 
 /// The log that a file was written as. Found as `app.log.1`, it has been `app.log`.
 fn log_of(catalog: &Catalog, file: &Tracked) -> PathBuf {
-    let path = file.log.as_deref().map_or(&*file.path, PathBuf::as_path);
+    let path = &file.log.as_deref().cloned().unwrap_or_else(|| file.path());
     let logs = logs_of(path);
     let is_known = |log: &&PathBuf| {
         catalog.generations.latest(Tag::Path(log), 1).next().is_some() || log.exists()

@@ -9,6 +9,7 @@ use super::decide::{Candidate, Fit, Holder, Was, is_apart};
 use super::evidence::Evidence;
 use super::sample::{Delay, Sample};
 use super::subject::Subject;
+use crate::input::streams::log_of;
 use crate::input::tail::bytes::text_end;
 use crate::input::tail::catalog::Catalog;
 use crate::input::tail::clock::DELAY;
@@ -98,7 +99,7 @@ pub fn candidates(
                     packed: generation.is_packed(),
                     moved: generation.moved,
                     archived: generation.is_archived()
-                        && !(kinship == Kinship::Same && *generation.place.path == *file.path),
+                        && !(kinship == Kinship::Same && *generation.place.path == *file.path()),
                     was,
                 });
                 continue;
@@ -152,8 +153,8 @@ fn is_of_another_log(
     };
     let is_written = || subject.sample.file().is_some_and(|file| has_writer(file) == Some(true));
     let is_older = was_born_before(DELAY * 1_000_000) || was_born_before(0) && is_written();
-    logs_of(&file.path).iter().any(|log| is_log(log))
-        || matches!(holder, Holder::Present { .. }) && is_log(&file.path)
+    logs_of(&file.path()).iter().any(|log| is_log(log))
+        || matches!(holder, Holder::Present { .. }) && is_log(&file.path())
         || file.role == Role::Neighbour && !subject.unknown.packed && is_older
 }
 
@@ -163,13 +164,12 @@ fn keys(catalog: &Catalog, file: &Tracked, sample: &Sample) -> BTreeSet<u64> {
     if let State::Unknown(Some(key)) = file.state {
         keys.insert(key);
     }
-    let names = [Some(&*file.path), sample.member.as_deref()].into_iter().flatten();
+    let own = file.path();
+    let names = [Some(&*own), sample.member.as_deref()].into_iter().flatten();
     let tags = head_hashes(sample.opening()).map(Tag::Head).chain(names.map(Tag::Word));
     keys.extend(tags.flat_map(|tag| generations.latest(tag, MOST_ALIKE)));
-    for path in
-        logs_of(&file.path).iter().chain(&[file.path.to_path_buf(), file.path.with_extension("")])
-    {
-        keys.extend(generations.tagged(Tag::Path(path), true).take(if *path == *file.path {
+    for path in logs_of(&own).iter().chain([&own, &own.with_extension("")]) {
+        keys.extend(generations.tagged(Tag::Path(path), true).take(if *path == own {
             MOST_OF_ONE_LOG
         } else {
             MOST_WITH_FILES
@@ -327,7 +327,7 @@ pub fn holder(catalog: &Catalog, key: u64, generation: &Generation) -> Holder {
 }
 
 fn kinship_of(id: FileId, file: &Tracked, sample: &Sample, generation: &Generation) -> Kinship {
-    let (path, log, place) = (&*file.path, generation.log(), &*generation.place.path);
+    let (path, log, place) = (&*file.path(), generation.log(), &*generation.place.path);
     let same_member = generation.place.identity.map_or(0, |it| it.member) == id.member;
     // A deleted file that was replaced has no claim to the name any more.
     let replaced = file.role == Role::Deleted && matches!(file.state, State::Unknown(Some(_)));
@@ -348,7 +348,10 @@ fn kinship_of(id: FileId, file: &Tracked, sample: &Sample, generation: &Generati
             true => Kinship::Rotated,
             false => by_name(name),
         });
-    let closest = by_name(path).max(by_member.unwrap_or(Kinship::Unrelated));
+    let closest = match by_name(path).max(by_member.unwrap_or(Kinship::Unrelated)) {
+        Kinship::Stem if !could_be_a_worker(path, log) => Kinship::Backup,
+        closest => closest,
+    };
     // In another folder, it belongs to the log of that name that is there.
     let elsewhere = path.parent() != log.parent() && path.parent() != place.parent();
     let has_own_log = || log.file_name().is_some_and(|name| path.with_file_name(name).exists());
@@ -357,4 +360,12 @@ fn kinship_of(id: FileId, file: &Tracked, sample: &Sample, generation: &Generati
     } else {
         closest
     }
+}
+
+/// Whether a name that shares a log's stem could be that of a second log of the same program, or of
+/// a file that was rotated from one. Such a log has the same extension, and no date.
+fn could_be_a_worker(path: &Path, log: &Path) -> bool {
+    let own = log_of(path);
+    let is_rotated = own.file_name() != path.file_name();
+    if is_rotated { own.exists() } else { path.extension() == log.extension() }
 }

@@ -279,10 +279,9 @@ fn is_copy_by_content(file: &Unknown, it: &Candidate) -> bool {
     let related = it.kinship >= Kinship::Sibling;
     match it.evidence.variety {
         Variety::Varied => related || it.moved,
-        // Workers can write the same few lines in the same second.
+        // Numbered workers can write the same few lines in the same second.
         _ => {
-            it.evidence.dated
-                && (it.kinship >= Kinship::Backup || it.moved || related && file.packed)
+            it.evidence.dated && (it.kinship >= Kinship::Stem || it.moved || related && file.packed)
         }
     }
 }
@@ -376,7 +375,7 @@ mod tests {
     /// The table of docs/tailing.md, for an equal file that was written an hour after the log.
     #[test]
     fn the_documented_table_holds() {
-        use Kinship::{Backup, Same, Stem, Twin, Unrelated};
+        use Kinship::{Backup, Same, Sibling, Stem, Twin, Unrelated};
         use Verdict::{Continue, Copy, New};
         let there = Holder::Present { quiet: 60_000, backlog: false };
         let lost = Holder::Lost { emptied: true, searched: true, readable: false };
@@ -391,7 +390,8 @@ mod tests {
             (there, true, Unrelated, [Copy(1), Copy(1), New]),
             (there, true, Twin, [Copy(1); 3]),
             (there, false, Backup, [Copy(1); 3]),
-            (there, false, Stem, [New, Copy(1), New]),
+            (there, false, Stem, [Copy(1), Copy(1), New]),
+            (there, false, Sibling, [New, Copy(1), New]),
             (there, false, Unrelated, [New; 3]),
         ] {
             let file = Unknown {

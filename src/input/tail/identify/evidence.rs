@@ -54,6 +54,14 @@ pub fn has_time(text: &[u8]) -> bool {
     TIME.is_match(text)
 }
 
+/// The last timestamp, from its hour to its end.
+pub fn last_time(text: &[u8]) -> Option<&[u8]> {
+    let found = TIME.find_iter(text).last()?;
+    let rest =
+        text[found.end()..].iter().take_while(|it| it.is_ascii_digit() || b":.,".contains(it));
+    Some(&text[found.start() + 2..found.end() + rest.count()])
+}
+
 fn is_periodic(text: &[u8]) -> bool {
     memchr::memmem::find_iter(text, &text[..text.len() / 4]).nth(1).is_some()
 }

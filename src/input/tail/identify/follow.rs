@@ -34,7 +34,9 @@ pub fn follow(
         && candidate.kinship == Kinship::Unrelated
         && matches!(candidate.holder, Holder::Lost { emptied: true, .. })
         && sample.file().is_some();
-    if candidate.fit < Fit::Equal || generation.place.is_stranger {
+    // The end of an archive's text is needed to line up a log that has kept some of it.
+    let is_surveyed = complete && sample.file().is_none();
+    if candidate.fit < Fit::Equal || generation.place.is_stranger || is_surveyed {
         generation.text = sample.fingerprint()?;
     }
     let lost = matches!(candidate.holder, Holder::Lost { readable: false, .. });

@@ -173,8 +173,12 @@ impl Identifier {
             }
             _ => None,
         };
-        let (path, closest) = (subject.file.path.display(), chosen.or(candidates.last()));
-        tracing::debug!("{path}: {decision:?} from {:?} and {closest:?}", subject.unknown);
+        let (path, closest) = (subject.file.path(), chosen.or(candidates.last()));
+        tracing::debug!(
+            "{}: {decision:?} from {:?} and {closest:?}",
+            path.display(),
+            subject.unknown
+        );
         let held_up = self.waiting.holds_up(subject.sample.opening());
         let progress = match (decision.verdict, chosen) {
             (verdict, Some(chosen)) => {
@@ -215,7 +219,7 @@ impl Identifier {
     ) -> Result<Progress, Delay> {
         let catalog = &mut context.catalog;
         if !subject.is_to_be_counted() {
-            if subject.file.is_suspect {
+            if subject.file.is_suspect || subject.is_packed_log(catalog) {
                 let watches = &catalog.watches;
                 context.outbox.report(
                     watches.of(subject.file).source,
@@ -234,7 +238,7 @@ impl Identifier {
             || subject.unknown.waited < MOMENT && subject.has_unseen_log(&catalog.files)
         {
             Ok(Progress::Waits(RETRY))
-        } else if catalog.memory_bytes() > context.most_bytes {
+        } else if catalog.is_over(context.most_bytes) {
             Ok(subject.set_aside(catalog, State::Deferred))
         } else {
             adopt::adopt(context, subject, &mut self.waiting.awaited)
@@ -249,6 +253,9 @@ fn conclude(context: &mut Context, subject: &Subject, ambiguous: bool) {
     if let Some(key) = subject.was_copy_of().filter(|&key| now != Some(key)) {
         let identity = file.identity(subject.id);
         catalog.generations.edit(key, |it| it.copies.retain(|copy| copy.identity != identity));
+    }
+    if now.is_some() {
+        catalog.files.edit(subject.id, |file| file.is_suspect = false);
     }
     if ambiguous && file.was_matched && now.is_some() {
         let watches = &catalog.watches;

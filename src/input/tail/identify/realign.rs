@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::evidence::{self, Evidence, Variety};
 use crate::input::CHUNK_BYTES;
 use crate::input::tail::bytes;
-use crate::input::tail::fingerprint::{Fingerprint, LAST_BYTES, Mark, WINDOW};
+use crate::input::tail::fingerprint::{Fingerprint, LAST_BYTES, Mark, WINDOW, hash};
 use crate::input::tail::unpack::HEAD_BYTES;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +56,12 @@ pub fn line_up(file: &File, end: u64, old: &Fingerprint) -> io::Result<Option<Al
         && let Some(alignment) = at_the_end(file, end, old)?
     {
         return Ok(Some(alignment));
+    }
+    if differs_at.is_none_or(|at| at > old.tail().start())
+        && let Some(inserted) = find_insertion(file, old.tail(), end.saturating_sub(old.end))?
+    {
+        let evidence = evidence_before(file, inserted.start)?;
+        return Ok(Some(Alignment { change: Change::Reclosed, inserted, resume: end, evidence }));
     }
     if let Some(tail) = find_end(file, end, old)?
         && let Some(alignment) = around_the_end(file, old, front, tail)?
@@ -128,8 +134,11 @@ fn around_the_end(
     let compared = tail.read_from(file)?.unwrap_or_default();
     let mut has_time = evidence::has_time(&compared);
     let mut checked = resume <= 2 * u64::from(tail.length);
+    let start = bytes::find_text(file, 0, resume)?.unwrap_or(0);
     for &mark in old.marks.iter().rev() {
-        let Some(moved) = shifted(mark, old.end, resume) else { break };
+        let Some(moved) = shifted(mark, old.end, resume).filter(|it| it.start() >= start) else {
+            break;
+        };
         let Some(bytes) = moved.read_from(file)? else {
             differing = Some(mark);
             break;
@@ -147,6 +156,10 @@ fn around_the_end(
     let aligned = |change, inserted| Ok(Some(Alignment { change, inserted, resume, evidence }));
     let Some(differing) = differing else {
         return match resume.checked_sub(old.length()) {
+            // A hole has been punched where its head was.
+            _ if resume == old.end && start > old.start => {
+                aligned(Change::Trimmed { checked: true }, 0..0)
+            }
             _ if resume == old.end => Ok(None),
             None if evidence.variety == Variety::Short
                 && !evidence.dated
@@ -164,14 +177,46 @@ fn around_the_end(
     if !is_mostly_kept(evidence, front - old.start + resume - back, old) {
         return Ok(None);
     }
+    let grown = resume.saturating_sub(old.end);
+    let is_only_change = differing.start() == old.start
+        || !old.marks.iter().any(|mark| (front + 1..differing.end).contains(&mark.end));
+    if is_only_change && let Some(inserted) = find_insertion(file, differing, grown)? {
+        return aligned(Change::Replaced, inserted);
+    }
     let from = line_start(file, front)?.min(resume);
     // A file that shrank between two neighbouring samples has lost lines, and is taken to have gained none.
     let between = old.marks.iter().filter(|mark| (front + 1..differing.end).contains(&mark.end));
     let only_shrank = resume < old.end && between.count() == 0;
-    aligned(
-        Change::Edited,
-        from..if only_shrank { from } else { line_start(file, back)?.max(from) },
-    )
+    // Every sample of the head covers the first line, so a changed header is enough to explain them.
+    let in_header = front == old.start && differing.start() == old.start;
+    let until = match line_start(file, back)?.max(from) {
+        _ if only_shrank => from,
+        until if in_header => line_end(file, from + grown)?.min(until),
+        until => until,
+    };
+    aligned(Change::Edited, from..until)
+}
+
+/// Where `length` bytes have been put into the text that `mark` stands for, if that is all that
+/// has happened to it, and no word was split.
+fn find_insertion(file: &File, mark: Mark, length: u64) -> io::Result<Option<Range<u64>>> {
+    let size = usize::from(mark.length);
+    let front = bytes::read(file, mark.start(), size)?;
+    let mut joined = bytes::read(file, mark.start() + length, size)?;
+    if length == 0 || joined.len() < size || hash(&front) == mark.hash {
+        return Ok(None);
+    }
+    let mut places = vec![];
+    for at in 1..size {
+        let is_between_words =
+            |before: u8| !is_word(before) || !is_word(front[at]) && !is_word(joined[at]);
+        let is_whole = is_between_words(front[at - 1]) && is_between_words(joined[at - 1]);
+        joined[at - 1] = front[at - 1];
+        if is_whole && hash(&joined) == mark.hash {
+            places.push((front[at - 1] == b'\n', mark.start() + at as u64));
+        }
+    }
+    Ok(places.into_iter().max().map(|(_, at)| at..at + length))
 }
 
 /// The longest sample of the old text's end that the file has, at the place where it has it.
@@ -231,6 +276,12 @@ fn line_start(file: &File, offset: u64) -> io::Result<u64> {
     let before = bytes::read(file, from, (offset - from) as usize)?;
     let line = memchr::memrchr(b'\n', &before).map(|at| from + at as u64 + 1);
     Ok(line.unwrap_or(if from == 0 { 0 } else { offset }))
+}
+
+/// The start of the line after the one that holds `offset`, or `offset` itself in a very long line.
+fn line_end(file: &File, offset: u64) -> io::Result<u64> {
+    let after = bytes::read(file, offset, HEAD_BYTES)?;
+    Ok(memchr::memchr(b'\n', &after).map_or(offset, |at| offset + at as u64 + 1))
 }
 
 fn is_word(byte: u8) -> bool {

@@ -65,10 +65,16 @@ pub fn find_start(
     let may_be_filling = (earlier.moved || matches!(holder, Holder::Lost { .. }))
         && earlier.place.identity.is_none_or(|_| !earlier.is_archived())
         && (size < old.end && old.length() >= WINDOW as u64 && !subject.unknown.leaving)
-        && alignment
-            .as_ref()
-            .is_none_or(|it| matches!(it.change, Change::Edited | Change::Restarted));
-    if may_be_filling && let left @ 1.. = subject.unknown.patience_left(MOMENT) {
+        && alignment.as_ref().is_none_or(|it| match it.change {
+            Change::Trimmed { .. } => it.resume < WINDOW as u64 / 2,
+            change => matches!(change, Change::Edited | Change::Restarted),
+        });
+    // One that is written over from its start keeps the old end until the program cuts that off.
+    let may_be_cut =
+        matches!(holder, Holder::Lost { emptied: true, .. }) && old.tail().is_in(file)?;
+    if (may_be_filling || may_be_cut)
+        && let left @ 1.. = subject.unknown.patience_left(MOMENT)
+    {
         awaited.insert(key);
         return Ok(Start::After(left));
     }
@@ -136,10 +142,10 @@ fn framer_after(generation: &Generation) -> FramerState {
 fn predecessor(catalog: &Catalog, file: &Tracked) -> Option<(u64, Generation)> {
     let generations = &catalog.generations;
     let named = generations
-        .latest(Tag::Path(&file.path), MOST_OF_ONE_LOG)
+        .latest(Tag::Path(&file.path()), MOST_OF_ONE_LOG)
         .filter_map(|key| Some((key, generations.get(key)?)));
     let had_it =
-        |it: &Generation| it.log() == &*file.path || *it.place.path == *file.path && !it.moved;
+        |it: &Generation| it.log() == &*file.path() || *it.place.path == *file.path() && !it.moved;
     named
         .filter(|(_, it)| had_it(it) && !it.muted)
         .max_by_key(|(key, it)| (!it.is_archived(), it.written(), *key))
@@ -147,7 +153,7 @@ fn predecessor(catalog: &Catalog, file: &Tracked) -> Option<(u64, Generation)> {
 
 /// The latest generation of the log that the file's name is made from, as `app.log.new` is.
 fn original(catalog: &Catalog, subject: &Subject) -> Option<(u64, Generation)> {
-    let (path, generations) = (&*subject.file.path, &catalog.generations);
+    let (path, generations) = (&*subject.file.path(), &catalog.generations);
     let named = generations.latest(Tag::Word(path), 16).filter(|_| !subject.unknown.backlog);
     let is_original = |it: &Generation| {
         it.log().parent() == path.parent()

@@ -7,6 +7,7 @@ use super::sample::Sample;
 use crate::input::archive::Compression;
 use crate::input::looks_binary;
 use crate::input::paths::is_temporary;
+use crate::input::streams::log_of;
 use crate::input::tail::bytes;
 use crate::input::tail::catalog::Catalog;
 use crate::input::tail::clock::{DELAY, Millis};
@@ -82,7 +83,8 @@ impl<'a> Subject<'a> {
         let head = &sample.head[..];
         let may_be_archive = !unknown.packed && sample.start == 0 && Compression::may_follow(head);
         let is_short_word = head.len() <= 3 && head.iter().all(u8::is_ascii_graphic);
-        let is_archive_start = may_be_archive && (!is_short_word || has_archive_suffix(&file.path));
+        let is_archive_start =
+            may_be_archive && (!is_short_word || has_archive_suffix(&file.path()));
         let (state, problem) = match sample.ending() {
             Some(Ending::TooWide) => (State::Skipped, Some(Problem::WideArchive)),
             Some(Ending::Damaged) if head.is_empty() => (State::Empty, Some(Problem::BadArchive)),
@@ -120,13 +122,20 @@ impl<'a> Subject<'a> {
     pub fn is_to_be_counted(&self) -> bool {
         let file = self.file;
         let was_log = self.was_copy_of().is_some() && file.role != Role::Neighbour;
-        let is_backup = file.role.is_leaving() && file.path.file_name().is_some_and(is_temporary);
+        let is_backup = file.role.is_leaving() && file.path().file_name().is_some_and(is_temporary);
         was_log || file.is_wanted() && !is_backup
+    }
+
+    /// Whether it is an unreported member of an archive, and is named like a log beside that.
+    pub fn is_packed_log(&self, catalog: &Catalog) -> bool {
+        let name = self.sample.member.as_deref().map(log_of).filter(|_| !self.file.complained);
+        let log = name.and_then(|it| Some(self.file.path().with_file_name(it.file_name()?)));
+        log.is_some_and(|log| catalog.generations.of_log(&log, 1).any(|(_, it)| !it.muted))
     }
 
     /// Whether the log that it may be a copy of has text that the last scan did not see.
     pub fn has_unseen_log(&self, files: &Files) -> bool {
-        logs_of(&self.file.path).iter().filter_map(|log| Files::look_up(log)).any(
+        logs_of(&self.file.path()).iter().filter_map(|log| Files::look_up(log)).any(
             |(id, version)| {
                 files.get(id).is_some_and(|log| log.state == State::Empty && log.version != version)
             },
@@ -137,13 +146,13 @@ impl<'a> Subject<'a> {
     fn is_being_packed(&self, catalog: &Catalog) -> bool {
         let Self { file, sample, unknown, .. } = *self;
         let is_unfinished = unknown.cut_short || sample.ending().is_none() && unknown.quiet < DELAY;
-        let original = file.path.with_extension("");
+        let original = file.path().with_extension("");
         let is_known =
             |(id, _)| catalog.files.get(id).is_some_and(|it| it.state.generation().is_some());
         let head =
             || bytes::read(&File::open(&original).ok()?, sample.start, sample.head.len()).ok();
         is_unfinished
-            && has_archive_suffix(&file.path)
+            && has_archive_suffix(&file.path())
             && Files::look_up(&original).is_some_and(is_known)
             && head().is_some_and(|head| head == sample.head)
     }

@@ -1,14 +1,23 @@
 //! Rejoins a container's split line whose parts lie on both sides of a rotation.
 
+use std::cmp::Ordering;
+use std::path::PathBuf;
+
+use crate::input::paths::is_temporary;
 use crate::input::tail::bytes;
+use crate::input::tail::catalog::Catalog;
+use crate::input::tail::clock::{DELAY, LINGER, MOMENT};
 use crate::input::tail::context::Context;
-use crate::input::tail::files::FileId;
-use crate::input::tail::generations::Tag;
+use crate::input::tail::files::{FileId, Files, State};
+use crate::input::tail::generations::{Generations, Tag};
+use crate::input::tail::names::{Rank, is_rotated_from, rotation_rank};
 use crate::input::tail::record::{Cursor, Generation, Version};
 use crate::text::{Framer, LONGEST_WHOLE_LINE};
 
 /// How many of a log's generations are searched for the one that came before.
 const MOST_EARLIER: usize = 64;
+/// How many files of its folder are searched for rotated ones that no scan has seen.
+const MOST_NEIGHBOURS: usize = 1000;
 
 /// A line that is open at a file's end has a part within this many bytes of it.
 const END_BYTES: u64 = (LONGEST_WHOLE_LINE + LONGEST_WHOLE_LINE / 8) as u64;
@@ -36,6 +45,9 @@ pub fn join_earlier(
 ) -> Joining {
     if !identified {
         return Joining::After(None);
+    }
+    if has_unknown_rotation(&mut context.catalog, key, generation) {
+        return Joining::AfterScan;
     }
     if let Some((earlier_key, mut earlier)) = earlier(context, key, generation) {
         match context.catalog.holder(earlier_key).map(|(id, file)| (id, file.complained)) {
@@ -70,18 +82,66 @@ pub fn join_earlier(
     Joining::Done
 }
 
+/// Whether a log that was written just now has a rotated file which is still to be identified, and
+/// may lie between this generation and those that are known. If so, it asks for a scan.
+fn has_unknown_rotation(catalog: &mut Catalog, key: u64, generation: &Generation) -> bool {
+    let (log, now) = (generation.log(), catalog.clock.now);
+    let is_recent = catalog.clock.wall - generation.written() / 1_000_000 < LINGER;
+    let may_wait = catalog.holder(key).is_some_and(|(_, it)| now - it.unknown_since < DELAY);
+    let Some(entries) =
+        log.parent().filter(|_| is_recent && may_wait).and_then(|it| it.read_dir().ok())
+    else {
+        return false;
+    };
+    let is_unknown =
+        |path: PathBuf| match Files::look_up(&path).map(|(id, _)| catalog.files.get(id)) {
+            Some(Some(file)) => matches!(file.state, State::Unknown(_)) || !file.is_at(&path),
+            Some(None) => path.is_file(),
+            None => !path.is_symlink(),
+        };
+    let paths = entries.map_while(Result::ok).take(MOST_NEIGHBOURS).map(|entry| entry.path());
+    let is_rotated = |it: &PathBuf| {
+        !is_temporary(it.file_name().unwrap_or_default()) && is_rotated_from(it, log)
+    };
+    let found = paths.filter(is_rotated).any(is_unknown);
+    if found {
+        catalog.clock.scan_after(MOMENT / 4);
+    }
+    found
+}
+
 /// The generation of the same log that was written last before this one.
 fn earlier(context: &Context, key: u64, generation: &Generation) -> Option<(u64, Generation)> {
     let generations = &context.catalog.generations;
-    let age =
-        |key: u64, it: &Generation| (it.log.is_none() && it.gone_at.is_none(), it.written(), key);
     let all = generations.latest(Tag::Path(generation.log()), MOST_EARLIER);
+    let order = |one: (u64, &Generation), other: (u64, &Generation)| order(generations, one, other);
     all.filter_map(|other| Some((other, generations.get(other)?)))
         .filter(|(other, it)| {
-            it.log() == generation.log() && age(*other, it) < age(key, generation)
+            it.log() == generation.log() && order((*other, it), (key, generation)).is_lt()
         })
-        .max_by_key(|(other, it)| age(*other, it))
+        .max_by(|one, other| order((one.0, &one.1), (other.0, &other.1)))
         .filter(|(_, it)| !it.muted)
+}
+
+/// Which of two generations of one log was written first. Names say it best, as an archive has the
+/// time at which it was packed, and a clock's tick can cover several rotations.
+fn order(
+    generations: &Generations,
+    one: (u64, &Generation),
+    other: (u64, &Generation),
+) -> Ordering {
+    let rank = |(key, it): (u64, &Generation)| {
+        // The number of a file that is gone has passed to another.
+        let is_current =
+            |rank: &Rank| matches!(rank, Rank::Dated(_)) || generations.file(key).is_some();
+        rotation_rank(&it.place.path, it.log()).filter(is_current)
+    };
+    let age = |(key, it): (u64, &Generation)| {
+        (it.log.is_none() && it.gone_at.is_none(), it.written(), key)
+    };
+    let by_name =
+        rank(one).zip(rank(other)).map_or(Ordering::Equal, |(one, other)| one.cmp(&other));
+    by_name.then_with(|| age(one).cmp(&age(other)))
 }
 
 fn has_unread(context: &mut Context, id: FileId, generation: &Generation) -> bool {
