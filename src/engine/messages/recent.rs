@@ -80,8 +80,8 @@ impl BlockWriter {
     #[inline]
     pub fn push(&mut self, Entry { text, time, place, is_repeat }: Entry) {
         let rest = (text.len() as u64) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
-        self.bytes
-            .extend_from_slice(&(u128::from(rest) << 64 | u128::from(time as u64)).to_le_bytes());
+        self.bytes.extend_from_slice(&time.to_le_bytes());
+        self.bytes.extend_from_slice(&rest.to_le_bytes());
         self.bytes.extend_from_slice(text);
         self.last_time = time;
     }

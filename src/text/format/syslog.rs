@@ -1,7 +1,11 @@
 //! The headers of RFC 3164 and RFC 5424, of the files that rsyslog and busybox write, and of
 //! Cisco's devices.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{mask8x64, u8x64};
+
 use crate::text::time::{MONTHS, WEEKDAYS};
+use crate::token::search::{self, Pattern};
 
 /// A syslog line, taken apart. What it does not name is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,6 +71,27 @@ pub fn may_start(line: &[u8]) -> Option<bool> {
     let none = fitting.peek().is_none();
     let whole = fitting.any(|shape| line.len() >= shape.len());
     (none || whole).then_some(whole)
+}
+
+/// A line feed before a digit, `<` or a capital, and a few other signs.
+struct BeforeHeader;
+
+impl Pattern for BeforeHeader {
+    #[inline(always)]
+    fn may_match<S: Simd>(block: u8x64<S>) -> mask8x64<S> {
+        block.simd_eq(b'\n')
+    }
+
+    #[inline(always)]
+    fn matches<S: Simd>(block: u8x64<S>, next: u8x64<S>) -> u64 {
+        (Self::may_match(block) & (next - b'0').simd_le(b'Z' - b'0')).to_bitmask()
+    }
+}
+
+/// Whether [`may_start`] is sure of some line of a text.
+pub fn may_start_any_line(text: &[u8]) -> bool {
+    let next = |&start: &usize| search::find::<BeforeHeader>(text, start).map(|end| end + 1);
+    std::iter::successors(Some(0), next).any(|start| may_start(&text[start..]) == Some(true))
 }
 
 /// Whether a line of unknown format has a syslog header, and not just a timestamp and a level.

@@ -117,9 +117,7 @@ impl Frame {
 
     /// Whether some line starts as a syslog header does.
     pub fn may_have_syslog(&self) -> bool {
-        let starts = memchr::memchr_iter(b'\n', &self.bytes).map(|end| end + 1).chain([0]);
-        let mut lines = starts.map(|start| &self.bytes[start..]);
-        self.withheld.is_some() || lines.any(|line| syslog::may_start(line) == Some(true))
+        self.withheld.is_some() || syslog::may_start_any_line(&self.bytes)
     }
 
     /// The memory that its text takes.

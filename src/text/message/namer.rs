@@ -1,6 +1,9 @@
 //! Gives each line its key, and remembers what it has read of each shape.
 
+use std::hash::{BuildHasher, RandomState};
+
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::fields::Fields;
 use super::line::{self, Reading};
@@ -14,8 +17,8 @@ use crate::token::escape;
 
 /// All shapes are forgotten once they take this much memory.
 const REMEMBERED_BYTES: usize = 1 << 20;
-/// What a remembered shape takes besides its text.
-const ENTRY_BYTES: usize = 128;
+/// What a remembered shape or answer takes, besides any pattern.
+const ENTRY_BYTES: usize = 160;
 
 /// Equal ids from one namer stand for equal keys, though equal keys may have different ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -176,22 +179,33 @@ fn head(text: &str) -> &str {
 #[derive(Clone, Copy)]
 enum Known {
     Reading(usize),
-    /// Its reading hangs on this about the value at the index `value`. `fork` is an index into
-    /// [`Shapes::forks`].
-    HangsOn {
-        question: Question,
-        value: usize,
-        fork: usize,
-    },
+    /// Its reading hangs on this about the value at this index.
+    HangsOn(Question, usize),
+}
+
+/// A hash of a shape and of some answers. It has 128 bits and a secret seed, so it stands for them.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Digest(u128);
+
+impl Default for Digest {
+    fn default() -> Self {
+        Self(RandomState::new().hash_one(()).into())
+    }
+}
+
+impl Digest {
+    #[inline]
+    fn then(self, bytes: &[u8]) -> Self {
+        Self(xxh3_128_with_seed(bytes, self.0 as u64) ^ self.0.rotate_left(1))
+    }
 }
 
 /// [`line::read`], with a cache.
 #[derive(Default)]
 struct Shapes {
     shaper: Shaper,
-    known: HashMap<Box<[u8]>, Known>,
-    /// What follows from each answer to a question.
-    forks: Vec<HashMap<Box<[u8]>, Known>>,
+    seed: Digest,
+    known: HashMap<Digest, Known>,
     readings: Vec<Reading>,
     /// How many readings there were before those.
     forgotten: u64,
@@ -222,13 +236,13 @@ impl Shapes {
     /// The reading of the line that the shaper has read.
     #[inline]
     fn find(&mut self, line: &str) -> usize {
-        let mut known = self.known.get(self.shaper.shape());
+        let mut digest = self.seed.then(self.shaper.shape());
         loop {
-            match known {
+            match self.known.get(&digest) {
                 Some(&Known::Reading(index)) => return index,
-                Some(&Known::HangsOn { question, value, fork }) => {
-                    let answer = question.answer(self.shaper.value(line, value));
-                    known = self.forks[fork].get(answer.as_bytes());
+                Some(&Known::HangsOn(question, index)) => {
+                    digest =
+                        digest.then(question.answer(self.shaper.value(line, index)).as_bytes());
                 }
                 None => return self.learn(line),
             }
@@ -237,32 +251,19 @@ impl Shapes {
 
     #[cold]
     fn learn(&mut self, line: &str) -> usize {
-        let Self { shaper, known, forks, readings, forgotten, bytes, .. } = self;
+        let Self { shaper, seed, known, readings, forgotten, bytes, .. } = self;
         if *bytes > REMEMBERED_BYTES {
             known.clear();
-            forks.clear();
             (*forgotten, *bytes) = (*forgotten + readings.drain(..).len() as u64, 0);
         }
         let mut shape = Shape::new(shaper, line);
-        let reading = line::read(&mut shape);
-        // The same answers lead to the same next question, so a known fork is followed.
-        let (mut last, mut key) = (None::<usize>, shaper.shape());
-        for (question, value) in shape.asked {
-            let (new, map) = (forks.len(), last.map_or(&mut *known, |fork| &mut forks[fork]));
-            let fork = match map.get(key) {
-                Some(&Known::HangsOn { fork, .. }) => fork,
-                _ => {
-                    map.insert(key.into(), Known::HangsOn { question, value, fork: new });
-                    forks.push(HashMap::default());
-                    *bytes += key.len() + 3 * ENTRY_BYTES;
-                    new
-                }
-            };
-            (last, key) = (Some(fork), question.answer(shaper.value(line, value)).as_bytes());
+        let (reading, mut digest) = (line::read(&mut shape), seed.then(shaper.shape()));
+        *bytes += reading.pattern.len() + (1 + shape.asked.len()) * ENTRY_BYTES;
+        for (question, index) in shape.asked {
+            known.insert(digest, Known::HangsOn(question, index));
+            digest = digest.then(question.answer(shaper.value(line, index)).as_bytes());
         }
-        let map = last.map_or(known, |fork| &mut forks[fork]);
-        map.insert(key.into(), Known::Reading(readings.len()));
-        *bytes += key.len() + reading.pattern.len() + ENTRY_BYTES;
+        known.insert(digest, Known::Reading(readings.len()));
         readings.push(reading);
         readings.len() - 1
     }
