@@ -267,7 +267,7 @@ fn history_panes(
         metas[day] = PaneMeta { space, from, step: cell.step, volume, ..meta };
     }
     let has_times = |meta: &PaneMeta| meta.from != LIVE && meta.step != TIMELESS;
-    let mut writers: Vec<_> = metas.iter().map(has_times).map(HistoryWriter::new).collect();
+    let mut writers: Vec<_> = metas.iter().map(has_times).map(HistoryWriter::for_batch).collect();
     let places: Vec<_> = cells
         .iter()
         .zip(days)

@@ -53,9 +53,8 @@ pub(super) struct ChunkRouter<'a> {
     drops_stamps: bool,
     /// The time of all the lines, if the input knows it.
     told: Option<i64>,
-    /// The stream and the time of the last line, and the seconds that share that line's cell.
+    /// The stream of the last line, and the seconds that share that line's cell.
     stream: StreamId,
-    second: i64,
     seconds: Range<i64>,
     /// Whether that is the chunk's own stream, and not a sender's.
     is_own_stream: bool,
@@ -93,7 +92,6 @@ impl<'a> ChunkRouter<'a> {
             drops_stamps: rules.event_time,
             told,
             stream: StreamId::OTHER,
-            second: LIVE,
             seconds: 0..0,
             is_own_stream: false,
             last_line: 0,
@@ -203,32 +201,25 @@ impl<'a> ChunkRouter<'a> {
     /// piece's text begins at `start`.
     #[inline(always)]
     fn enter(&mut self, stream: StreamId, second: i64, start: usize) -> u32 {
-        let is_as_before = (stream, second) == (self.stream, self.second);
-        if !is_as_before || self.drained == self.buffers.pieces.len() {
+        let is_near = stream == self.stream
+            && (self.seconds.contains(&second) || second == LIVE && self.seconds.start == LIVE);
+        if is_near && self.drained < self.buffers.pieces.len() {
+            let seen = &mut self.part.cells[self.spot.cell as usize].seen;
+            *seen = seen.union(Seen::at(second));
+        } else {
             self.move_to(stream, second, start);
         }
+        self.spot.second = second.min(self.now);
         self.spot.cell
     }
 
     fn move_to(&mut self, stream: StreamId, second: i64, start: usize) {
-        let is_near = stream == self.stream
-            && (self.seconds.contains(&second) || second == LIVE && self.seconds.start == LIVE);
-        let last = self.buffers.pieces.last().map(|piece| piece.cell);
-        let cell = match last.filter(|_| is_near) {
-            Some(cell) => {
-                let seen = &mut self.part.cells[cell as usize].seen;
-                *seen = seen.union(Seen::at(second));
-                cell
-            }
-            None => {
-                (self.stream, self.seconds) = (stream, self.same_slot(second));
-                self.part.cell(stream, second, self.timeline)
-            }
-        };
-        if last != Some(cell) || self.drained == self.buffers.pieces.len() {
+        (self.stream, self.seconds) = (stream, self.same_slot(second));
+        let cell = self.part.cell(stream, second, self.timeline);
+        if self.buffers.pieces[self.drained..].last().is_none_or(|piece| piece.cell != cell) {
             self.buffers.pieces.push(Piece { cell, text: start..start, lines: 0, bytes: 0 });
         }
-        (self.spot.cell, self.spot.second, self.second) = (cell, second.min(self.now), second);
+        self.spot.cell = cell;
     }
 
     /// Some seconds that are sure to share a slot with `second`.

@@ -16,7 +16,7 @@ pub use read::{Reader, Record, Selection, up_to_messages};
 pub use series::Point;
 pub use streams::{MOST_STREAMS, Streams};
 pub use sum::HistorySum;
-pub use write::HistoryWriter;
+pub use write::{HistoryWriter, SUM_LEVEL};
 
 /// Decodes the same bytes as each of history's stored forms, for the fuzzer. It never panics.
 pub fn check_forms(bytes: &[u8]) {

@@ -43,7 +43,7 @@ impl HistorySum {
             merge: Merge::each(Pane::runs(parts), from)?,
             times: parts.iter().map(|pane| slots.of(pane.meta.from)).collect(),
             slots,
-            writer: HistoryWriter::new(meta.step != TIMELESS),
+            writer: HistoryWriter::for_sum(meta.step != TIMELESS),
             terms: Vec::new(),
             details: Vec::new(),
             points: Vec::new(),

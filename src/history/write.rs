@@ -4,6 +4,10 @@ use super::key::Key;
 use super::series::{self, GROUP, Point};
 use crate::run::RunWriter;
 
+/// How blocks are compressed on disk. A batch's are soon merged, so speed matters more for those.
+const BATCH_LEVEL: i32 = -5;
+pub const SUM_LEVEL: i32 = 1;
+
 /// It takes texts in the order of their classes, and then in their own.
 #[derive(Debug)]
 pub struct HistoryWriter {
@@ -14,8 +18,12 @@ pub struct HistoryWriter {
 }
 
 impl HistoryWriter {
-    pub fn new(has_times: bool) -> Self {
-        Self { run: RunWriter::compressible(), has_times, series: Vec::new() }
+    pub fn for_batch(has_times: bool) -> Self {
+        Self { run: RunWriter::compressed(BATCH_LEVEL), has_times, series: Vec::new() }
+    }
+
+    pub(super) fn for_sum(has_times: bool) -> Self {
+        Self { run: RunWriter::compressed(SUM_LEVEL), ..Self::for_batch(has_times) }
     }
 
     /// The points are of one day, in the order of their streams and times.

@@ -29,8 +29,8 @@ pub struct Block {
     pub data: Vec<u8>,
     /// How many records were written to it. A block that was read from a file says zero.
     pub records: usize,
-    /// Whether it repeats itself enough to be worth compressing on disk.
-    pub is_compressible: bool,
+    /// How it is compressed on disk, if it repeats itself enough for that.
+    pub zstd_level: Option<i32>,
 }
 
 impl Block {

@@ -17,7 +17,5 @@ mod tests;
 pub use block::{BadBlock, Block, BlockReader};
 pub use merge::{Merge, Sum, Term, Total, sort_prefix};
 pub use pane::Pane;
-pub use sorted::{
-    BlockSource, Lookup, Run, RunError, RunWriter, ZSTD_LEVEL, new_run_id, reserve_run_ids,
-};
+pub use sorted::{BlockSource, Lookup, Run, RunError, RunWriter, new_run_id, reserve_run_ids};
 pub use spill::{SpillFile, SpillWriter};

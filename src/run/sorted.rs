@@ -9,8 +9,6 @@ use parking_lot::Mutex;
 use super::block::{BadBlock, Block, BlockSearch, BlockWriter, FULL_BYTES};
 use crate::model::Seen;
 
-/// How blocks are compressed on disk.
-pub const ZSTD_LEVEL: i32 = 1;
 /// What a page of the store takes beside a block, as a rule.
 const PAGE_OVERHEAD: usize = 256;
 
@@ -141,15 +139,15 @@ impl Lookup<'_> {
 pub struct RunWriter {
     open: BlockWriter,
     closed: Vec<Arc<Block>>,
-    is_compressible: bool,
+    zstd_level: Option<i32>,
     /// If blocks are to fill their pages: the size at which the open one is next tried.
     trial_bytes: Option<usize>,
 }
 
 impl RunWriter {
     /// A writer whose blocks are compressed on disk.
-    pub fn compressible() -> Self {
-        Self { is_compressible: true, ..Self::default() }
+    pub fn compressed(zstd_level: i32) -> Self {
+        Self { zstd_level: Some(zstd_level), ..Self::default() }
     }
 
     #[inline]
@@ -172,17 +170,19 @@ impl RunWriter {
     /// Has each block grow until, compressed, it nearly fills a page of the store, whose sizes are
     /// powers of two. That is worth its time for runs that stay.
     pub fn fill_pages(&mut self) {
-        self.trial_bytes = self.is_compressible.then_some(0);
+        self.trial_bytes = Some(0);
     }
 
     fn fills_page(&mut self) -> bool {
-        let (Some(trial_bytes), data) = (&mut self.trial_bytes, self.open.data()) else {
+        let (Some(trial_bytes), Some(level), data) =
+            (&mut self.trial_bytes, self.zstd_level, self.open.data())
+        else {
             return true;
         };
         if data.len() < *trial_bytes {
             return false;
         }
-        let packed = zstd::bulk::compress(data, ZSTD_LEVEL).map_or(data.len(), |it| it.len());
+        let packed = zstd::bulk::compress(data, level).map_or(data.len(), |it| it.len());
         let stored = packed + PAGE_OVERHEAD;
         let page = stored.next_power_of_two().max(FULL_BYTES.next_power_of_two() / 2);
         let is_filled = stored > page / 8 * 7 || data.len() > 8 * FULL_BYTES;
@@ -191,8 +191,8 @@ impl RunWriter {
     }
 
     fn close(&mut self) {
-        let (block, is_compressible) = (self.open.take(), self.is_compressible);
-        self.closed.extend(block.map(|block| Arc::new(Block { is_compressible, ..block })));
+        let (block, zstd_level) = (self.open.take(), self.zstd_level);
+        self.closed.extend(block.map(|block| Arc::new(Block { zstd_level, ..block })));
     }
 
     pub fn closed_blocks(&self) -> usize {

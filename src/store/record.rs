@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::error::StoreError;
+use crate::history::SUM_LEVEL;
 use crate::model::{Coverage, CursorKey, KeySpace, Leaps, PaneMeta, SourceId, StreamId, Volume};
 use crate::run::{Block, Pane, Run};
 
@@ -94,9 +95,9 @@ pub fn encode_pane(pane: &Pane) -> Vec<u8> {
 
 pub fn decode_pane(bytes: &[u8]) -> Result<Pane, StoreError> {
     let (record, blocks): WholePane<'_> = postcard::from_bytes(bytes)?;
-    let is_compressible = record.space == KeySpace::HISTORY;
+    let zstd_level = (record.space == KeySpace::HISTORY).then_some(SUM_LEVEL);
     let block = |(last_word, data): (&[u8], &[u8])| Block {
-        is_compressible,
+        zstd_level,
         ..Block::read(last_word.into(), data.into())
     };
     let run = Run::of_blocks(blocks.into_iter().map(block).map(Arc::new).collect());

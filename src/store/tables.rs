@@ -14,7 +14,7 @@ use zstd::bulk::{Compressor, Decompressor};
 use super::error::{FORMAT, StoreError};
 use super::record::{PaneRecord, encode};
 use crate::model::{CursorKey, InputId, PaneMeta};
-use crate::run::{Block, Pane, ZSTD_LEVEL};
+use crate::run::{Block, Pane};
 
 /// It has `format` as postcard, which every release can read, and `coverage` and `checkpoint` as JSON.
 pub const META: TableDefinition<&str, &[u8]> = TableDefinition::new("meta");
@@ -171,9 +171,13 @@ pub fn add_blocks(
 
 /// What the table holds for each of some blocks, which come with their runs.
 fn stored_forms(blocks: &[(u64, Arc<Block>)]) -> io::Result<Vec<Vec<u8>>> {
-    let mut compressor = Compressor::new(ZSTD_LEVEL)?;
+    let mut compressor = Compressor::default();
     let stored = blocks.iter().map(|(run, block)| {
-        let packed = block.is_compressible.then(|| compressor.compress(&block.data)).transpose()?;
+        let compress = |level| {
+            compressor.set_compression_level(level)?;
+            compressor.compress(&block.data)
+        };
+        let packed = block.zstd_level.map(compress).transpose()?;
         let (form, data) = packed.as_ref().map_or((PLAIN, &block.data), |it| (ZSTD, it));
         Ok([&block_header(form, *run, &block.last_word, data)[..], data].concat())
     });
