@@ -9,12 +9,12 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
 
-use super::memory::MemoryOption;
 use super::output::{Cell, OutputOption};
+use super::resources::{MemoryOption, WorkersOption};
 use super::save::{Destination, SaveOptions};
 use super::{Failure, log};
 use crate::config::TimeOptions;
-use crate::config::{self, ConfigError, TextOptions};
+use crate::config::{ConfigError, TextOptions};
 use crate::engine::clock;
 use crate::model::window::rfc3339;
 use crate::model::{Severity, StreamGlob, Window};
@@ -50,9 +50,8 @@ pub struct Count {
     /// Only lines before this time
     #[arg(long, value_name = "TIME", help_heading = "Event time")]
     until: Option<String>,
-    /// Counting threads [default: all cores]
-    #[arg(long, env = "WORDTIDE_WORKERS", value_name = "N")]
-    workers: Option<usize>,
+    #[command(flatten)]
+    workers: WorkersOption,
     #[command(flatten)]
     memory: MemoryOption,
     #[command(flatten)]
@@ -90,8 +89,7 @@ impl Count {
         {
             return Err(Failure::Usage("--format pairs has neither messages nor streams".into()));
         }
-        let (workers, memory) = (config::workers(self.workers)?, self.memory.share_out());
-        sort_on(self.workers);
+        let (workers, memory) = (self.workers.start()?, self.memory.share_out());
         let is_dated = self.event_time || self.since.is_some() || self.until.is_some();
         if !is_dated && (self.window.is_some() || self.time.is_given()) {
             let advice = "--window, --time-format, --time-field and --timezone need --event-time";
@@ -135,7 +133,7 @@ impl Count {
                 })
             })?;
         } else {
-            destination.listing(&memory, |push| counts.list(self.top, push))?;
+            destination.counts(&counts, self.top, &memory)?;
         }
         if leaves_out {
             say_what_is_left_out(counts.tokens());
@@ -144,12 +142,6 @@ impl Count {
         std::mem::forget(counts);
         Ok(())
     }
-}
-
-/// Holds sorting, which otherwise takes all cores, to the number of workers that the user chose.
-pub fn sort_on(workers: Option<usize>) {
-    // If the threads cannot be had now, sorting tries again for its own.
-    workers.map(|workers| rayon::ThreadPoolBuilder::new().num_threads(workers).build_global());
 }
 
 /// The times from `since` to `until`, if either is given. Times that name no zone are in `zone`.

@@ -6,8 +6,8 @@ use clap::{Args, ValueEnum};
 
 use super::Failure;
 use super::count::progress;
-use super::memory::MemoryOption;
 use super::output::{Cell, OutputOption};
+use super::resources::{MemoryOption, WorkersOption};
 use super::save::SaveOptions;
 use crate::config::TextOptions;
 use crate::offline::{self, How, Value};
@@ -25,9 +25,8 @@ pub struct Join {
     /// The encoding of files without a byte-order mark [default: utf-8]
     #[arg(long, env = "WORDTIDE_ENCODING", value_name = "LABEL")]
     encoding: Option<String>,
-    /// Reading and sorting threads [default: all cores]
-    #[arg(long, env = "WORDTIDE_WORKERS", value_name = "N")]
-    workers: Option<usize>,
+    #[command(flatten)]
+    workers: WorkersOption,
     #[command(flatten)]
     memory: MemoryOption,
     #[command(flatten)]
@@ -67,22 +66,22 @@ impl Join {
             ..TextOptions::default()
         };
         let (rules, destination) = (text.rules()?, self.save.destination(self.output)?);
-        let (workers, memory) = (crate::config::workers(self.workers)?, self.memory.share_out());
-        super::count::sort_on(self.workers);
+        let (workers, memory) = (self.workers.start()?, self.memory.share_out());
         let mut inputs = offline::inputs_within(&[self.left], &memory)?;
         let middle = inputs.len();
         inputs.extend(offline::inputs_within(&[self.right], &memory)?);
         let (sides, progress) = (inputs.split_at(middle).into(), progress(&inputs));
-        destination.write(["word", "left", "right"], &memory, |push| {
-            offline::join(
-                sides,
-                &rules,
-                self.how.into(),
-                (workers, &memory),
-                &progress,
-                |word, left, right| push([word.into(), cell(left), cell(right)]),
-            )
-        })
+        let joined = offline::join(sides, &rules, self.how.into(), (workers, &memory), &progress)?;
+        destination.write_blocks(
+            ["word", "left", "right"],
+            &memory,
+            joined.blocks(),
+            |block, push| {
+                joined.visit(block..block + 1, |word, left, right| {
+                    push([word.into(), cell(left), cell(right)])
+                })
+            },
+        )
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod ask;
+mod blocks;
 mod check;
 mod client;
 mod count;
@@ -15,10 +16,10 @@ mod link;
 mod live;
 mod log;
 mod manual;
-mod memory;
 mod output;
 mod pipe;
 mod reset;
+mod resources;
 mod save;
 mod serve;
 mod tokenize;

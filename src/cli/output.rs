@@ -9,6 +9,7 @@ use icu_properties::props::{GeneralCategory, GeneralCategoryGroup};
 use serde::{Deserialize, Serialize};
 use unicode_width::UnicodeWidthStr;
 
+use super::blocks::write_in_order;
 use crate::model::rank::Row;
 use crate::printable::printable;
 use crate::text::pairs::needs_formula_guard;
@@ -102,10 +103,10 @@ impl OutputOption {
         self,
         header: [&str; N],
         table_bytes: usize,
-    ) -> RowWriter<'_, impl Write + use<N>, N> {
+    ) -> RowWriter<'_, impl Write + Send + use<N>, N> {
         let form = self.form();
         let escapes = form == Output::Table || form != Output::Spark && io::stdout().is_terminal();
-        let out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        let out = BufWriter::with_capacity(64 << 10, io::stdout());
         RowWriter { escapes, ..RowWriter::new(form, out, header, table_bytes) }
     }
 }
@@ -167,6 +168,31 @@ impl<'h, W: Write, const N: usize> RowWriter<'h, W, N> {
                 if self.room == 0 { self.begin_table() } else { Ok(()) }
             }
         }
+    }
+
+    /// Pushes the rows that `visit` gives for each of so many blocks, and formats them on all cores.
+    pub fn push_blocks<E: From<io::Error> + Send>(
+        &mut self,
+        blocks: usize,
+        visit: impl Fn(usize, &mut dyn FnMut([Cell<'_>; N]) -> Result<(), E>) -> Result<(), E> + Sync,
+    ) -> Result<(), E>
+    where
+        W: Send,
+    {
+        let mut next = 0;
+        // Until then, how a row is written depends on those before it.
+        while next < blocks
+            && !(self.has_begun && (self.form != Output::Table || self.columns.is_some()))
+        {
+            visit(next, &mut |row| Ok(self.push(row)?))?;
+            next += 1;
+        }
+        let &mut Self { form, header, escapes, has_begun, columns, .. } = self;
+        write_in_order(&mut self.out, next..blocks, |block, out| {
+            let mut writer =
+                RowWriter { escapes, has_begun, columns, ..RowWriter::new(form, out, header, 0) };
+            visit(block, &mut |row| Ok(writer.push(row)?))
+        })
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -315,6 +341,22 @@ mod tests {
         }
         writer.finish().unwrap();
         String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn blocks_are_written_as_their_rows_are() {
+        let rows = |block| (0..block % 3).map(move |_| ["a,b".into(), Cell::Count(block as u64)]);
+        for &form in Output::value_variants() {
+            let mut outs = [Vec::new(), Vec::new()];
+            let [mut by_row, mut by_block] =
+                outs.each_mut().map(|out| RowWriter::new(form, out, ["word", "count"], 900));
+            (0..40).flat_map(rows).try_for_each(|row| by_row.push(row)).unwrap();
+            by_block
+                .push_blocks::<io::Error>(40, |block, push| rows(block).try_for_each(push))
+                .unwrap();
+            [by_row, by_block].into_iter().try_for_each(RowWriter::finish).unwrap();
+            assert_eq!(outs[0], outs[1], "{form:?}");
+        }
     }
 
     #[test]

@@ -1,18 +1,23 @@
 //! `--save`: sends rows to a folder of parts instead of standard output.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
+use parking_lot::Mutex;
 
 use super::Failure;
 use super::output::{Cell, Output, OutputOption, RowWriter};
-use crate::offline::{MOST_PARTITIONS, Memory, Part, PartRows, SaveTarget, SortedListing};
+use crate::offline::{
+    FileCounts, MOST_PARTITIONS, Memory, Part, PartRows, SaveTarget, SortedListing,
+};
 use crate::text::pairs::{self, PairRow};
 
 /// The most that the rows of a saved table take while they wait for the widths of its columns.
 const SAVED_TABLE_BYTES: usize = 4 << 20;
+
+const LISTING: [&str; 2] = ["word", "count"];
 
 /// It takes the rows of a command, one at a time.
 pub type PushRow<'a, const N: usize> = dyn FnMut([Cell<'_>; N]) -> Result<(), Failure> + 'a;
@@ -64,24 +69,73 @@ impl Destination {
         self.listing(memory, |push| listing.drain(push))
     }
 
+    /// Writes the listing of some counts, cut to `limit` rows.
+    pub fn counts(
+        self,
+        counts: &FileCounts,
+        limit: Option<usize>,
+        memory: &Arc<Memory>,
+    ) -> Result<(), Failure> {
+        let partitions = if let Self::Saved { partitions, .. } = self { partitions } else { 1 };
+        let Some(mut parts) = limit.is_none().then(|| counts.in_parts(partitions)).flatten() else {
+            return self.listing(memory, |push| counts.list(limit, push));
+        };
+        let Self::Saved { target, form, .. } = self else {
+            let words = parts.remove(0).sorted(None);
+            return self.write_blocks(LISTING, memory, words.blocks(), |block, push| {
+                words.visit(block..block + 1, |word, count| push([word.into(), Cell::Count(count)]))
+            });
+        };
+        let parts = Vec::from_iter(parts.into_iter().map(Mutex::new));
+        let write = |part: usize, out: &mut dyn Write| {
+            let words = std::mem::take(&mut *parts[part].lock()).sorted(None);
+            let mut writer = RowWriter::new(
+                form,
+                BufWriter::with_capacity(64 << 10, out),
+                LISTING,
+                SAVED_TABLE_BYTES,
+            );
+            words
+                .visit(0..words.blocks(), |word, count| {
+                    check_reads_back(word, form)?;
+                    Ok::<_, Failure>(writer.push([word.into(), Cell::Count(count)])?)
+                })
+                .map_err(io::Error::other)?;
+            writer.finish()
+        };
+        target.save(partitions, memory, write).map_err(Failure::failed)
+    }
+
     /// Writes the listing that `fill` gives in order.
-    pub fn listing(
+    fn listing(
         self,
         memory: &Arc<Memory>,
         fill: impl FnOnce(&mut PushWord<'_>) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let lossy_form = match self {
-            Self::Saved { form: form @ (Output::Tsv | Output::Csv), .. } => Some(form),
-            _ => None,
-        };
-        self.write(["word", "count"], memory, |push| {
-            fill(&mut |word, count| match lossy_form {
-                Some(form) if !reads_back(word, form) => Err(Failure::Failed(format!(
-                    "{word:?} could not be read back from this form; save with --output spark or json"
-                ))),
-                _ => push([word.into(), Cell::Count(count)]),
+        let saved_form = if let Self::Saved { form, .. } = self { Some(form) } else { None };
+        self.write(LISTING, memory, |push| {
+            fill(&mut |word, count| {
+                saved_form.map_or(Ok(()), |form| check_reads_back(word, form))?;
+                push([word.into(), Cell::Count(count)])
             })
         })
+    }
+
+    /// [`Self::write`] for rows that `visit` gives for each of so many blocks, on any thread.
+    pub fn write_blocks<const N: usize>(
+        self,
+        header: [&str; N],
+        memory: &Arc<Memory>,
+        blocks: usize,
+        visit: impl Fn(usize, &mut PushRow<'_, N>) -> Result<(), Failure> + Sync,
+    ) -> Result<(), Failure> {
+        let Self::Printed(output) = self else {
+            return self
+                .write(header, memory, |push| (0..blocks).try_for_each(|it| visit(it, push)));
+        };
+        let mut writer = output.writer(header, memory.stage_bytes());
+        writer.push_blocks(blocks, visit)?;
+        Ok(writer.finish()?)
     }
 
     /// Writes the rows that `fill` gives. Saved rows are shared out by their `word` column.
@@ -91,16 +145,15 @@ impl Destination {
         memory: &Arc<Memory>,
         fill: impl FnOnce(&mut PushRow<'_, N>) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let (target, mut rows, form) = match self {
+        let (target, partitions, form) = match self {
             Self::Printed(output) => {
                 let mut writer = output.writer(header, memory.stage_bytes());
                 fill(&mut |row| Ok(writer.push(row)?))?;
                 return Ok(writer.finish()?);
             }
-            Self::Saved { target, partitions, form } => {
-                (target, PartRows::new(partitions, memory), form)
-            }
+            Self::Saved { target, partitions, form } => (target, partitions, form),
         };
+        let mut rows = PartRows::new(partitions, memory);
         let word = header.iter().position(|&name| name == "word").unwrap_or_default();
         let mut encoded = Vec::new();
         fill(&mut |row| {
@@ -110,11 +163,10 @@ impl Destination {
                 .map_err(Failure::failed)?;
             Ok(rows.push(&row[word].plain(), &encoded)?)
         })?;
-        target
-            .save(rows, |part, out| {
-                render(part, RowWriter::new(form, out, header, SAVED_TABLE_BYTES))
-            })
-            .map_err(Failure::failed)
+        let write = rows.rendered(|part, out| {
+            render(part, RowWriter::new(form, out, header, SAVED_TABLE_BYTES))
+        })?;
+        target.save(partitions, memory, write).map_err(Failure::failed)
     }
 }
 
@@ -133,14 +185,19 @@ fn render<const N: usize>(
 }
 
 /// Whitespace, which only a word that came as a pair can hold, may pass for layout.
-fn reads_back(word: &str, form: Output) -> bool {
-    if !word.contains(char::is_whitespace) {
-        return true;
+fn check_reads_back(word: &str, form: Output) -> Result<(), Failure> {
+    if !matches!(form, Output::Tsv | Output::Csv) || !word.contains(char::is_whitespace) {
+        return Ok(());
     }
     let mut bytes = Vec::new();
-    let mut writer = RowWriter::new(form, &mut bytes, ["word", "count"], 0);
+    let mut writer = RowWriter::new(form, &mut bytes, LISTING, 0);
     let written = writer.push([word.into(), Cell::Count(1)]).and_then(|()| writer.finish());
     let text = String::from_utf8_lossy(&bytes);
     let row = pairs::parse(text.lines().last().unwrap_or_default());
-    written.is_ok() && matches!(row, Ok(PairRow::Pair(pair)) if pair.word == word)
+    match written.is_ok() && matches!(row, Ok(PairRow::Pair(pair)) if pair.word == word) {
+        true => Ok(()),
+        false => Err(Failure::Failed(format!(
+            "{word:?} could not be read back from this form; save with --output spark or json"
+        ))),
+    }
 }

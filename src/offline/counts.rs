@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::listing::list_tables;
+use super::listing::{UnsortedWords, list_tables};
 use super::panes::{InPane, PaneRuns, PaneTables, Sizes};
 use super::sort::{Sorter, text};
 use super::{Memory, OfflineError, SortedListing};
@@ -89,6 +89,12 @@ impl FileCounts {
     /// From the start of the first pane with a word to the end of the last.
     pub fn span(&self) -> Option<Range<i64>> {
         Some(*self.sizes.keys().next()?..self.sizes.keys().next_back()? + self.window().pane())
+    }
+
+    /// The words of the totals, in as many parts as a saved result has, if they are in memory.
+    pub fn in_parts(&self, parts: usize) -> Option<Vec<UnsortedWords<'_>>> {
+        let (Words::Tables(tables) | Words::Sums(tables)) = &self.words else { return None };
+        Some(UnsortedWords::in_parts(tables, &self.filter, parts))
     }
 
     /// Visits the listing of the totals, cut to `limit` rows.

@@ -23,7 +23,7 @@ use super::{Input, InputError, Memory, OfflineError, Opened, Text};
 use crate::model::{Origin, Severity, StreamGlob, Window};
 use crate::query::Filter;
 use crate::run::Run;
-use crate::tally::{Counts, Tally, Target, count_frame};
+use crate::tally::{Counts, Subtotal, Tally, Target, count_frame};
 use crate::text::event::{Event, Events};
 use crate::text::time::{Seed, Stamper, TimeRules};
 use crate::text::{Extractor, FieldSurvey, Frame, Framer, Problem, Problems, TextRules};
@@ -173,7 +173,7 @@ impl Job<'_> {
             unmatched,
             lacking_field,
         };
-        let counts = shared.run(workers);
+        let counts = shared.run();
         self.progress.finish_and_clear();
         shared.finish(counts?)
     }
@@ -216,25 +216,19 @@ impl Job<'_> {
 }
 
 impl Shared<'_> {
-    /// Splits the workers in two until one is left, so that their counts are merged in parallel.
-    fn run(&self, workers: usize) -> Result<Counts, OfflineError> {
-        if workers <= 1 {
-            let counts = self.work();
-            if counts.is_err() {
-                self.has_failed.store(true, Relaxed);
-            }
-            return counts;
-        }
+    fn run(&self) -> Result<Counts, OfflineError> {
+        let work = || self.work().inspect_err(|_| self.has_failed.store(true, Relaxed));
         std::thread::scope(|scope| {
-            let other = scope.spawn(|| self.run(workers / 2).map(Counts::compacted));
-            let own = self.run(workers - workers / 2).map(Counts::compacted);
-            let other = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok(own?.merge(other?))
+            let others = Vec::from_iter((1..self.workers).map(|_| scope.spawn(work)));
+            let own = work();
+            let ends = others.into_iter().map(|other| other.join());
+            let others = ends.map(|end| end.unwrap_or_else(|it| std::panic::resume_unwind(it)));
+            Ok(own?.sum(others.collect::<Result<Vec<_>, _>>()?))
         })
     }
 
     /// Gives the totals that are not in a run.
-    fn work(&self) -> Result<Counts, OfflineError> {
+    fn work(&self) -> Result<Subtotal, OfflineError> {
         let Job { inputs, rules, filter, memory, .. } = self.job;
         let share = (memory.share(self.workers), self.job.lists_groups());
         let writer = || PaneWriter::new(memory, share, filter, &self.sizes);
@@ -245,8 +239,10 @@ impl Shared<'_> {
         let mut worker = Worker {
             shared: self,
             extractor: Extractor::new(rules.clone()),
-            tally: Tally::new(filter.lexicon.clone())
-                .once_for_each_event(self.job.finds_rising_words()),
+            tally: match self.job.finds_rising_words() {
+                true => Tally::new(filter.lexicon.clone()).once_for_each_event(true),
+                false => Tally::partitioned(filter.lexicon.clone()),
+            },
             lines: Events::new(false),
             panes: self.job.has_groups().then(writer),
             texts: PaneTexts::default(),
@@ -274,7 +270,7 @@ impl Shared<'_> {
             self.pane_tables.lock().extend(tables);
             self.runs.lock().extend(runs);
         }
-        Ok(worker.tally.take())
+        Ok(worker.tally.take_subtotal())
     }
 
     fn next_piece(

@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use parking_lot::Mutex;
 
 use super::pairs::read_pairs_into;
-use super::sort::{Sorter, text};
+use super::sort::{Sorted, Sorter, text};
 use super::{Input, Memory, OfflineError};
 use crate::run::{BadBlock, Merge, Run, RunError};
 use crate::text::TextRules;
@@ -38,16 +38,21 @@ pub struct Value<'a> {
     pub count: u64,
 }
 
-/// Visits each left row of a word with each of its right rows, in the order of the words' bytes
-/// and then in that in which the rows were read.
-pub fn join<E: From<OfflineError>>(
+/// The rows of both sides, in blocks that any thread can visit.
+pub struct Joined {
+    rows: Sorted,
+    how: How,
+    memory: Arc<Memory>,
+}
+
+/// Reads and sorts both sides.
+pub fn join(
     [left, right]: [&[Input]; 2],
     rules: &Arc<TextRules>,
     how: How,
     (workers, memory): (usize, &Arc<Memory>),
     progress: &ProgressBar,
-    mut visit: impl FnMut(&str, Option<Value>, Option<Value>) -> Result<(), E>,
-) -> Result<(), E> {
+) -> Result<Joined, OfflineError> {
     let sorter = Mutex::new(Sorter::new(memory));
     let batch = |_| Sorter::holding(memory, usize::MAX);
     let mut batches: Vec<_> = (0..memory.workers(workers)).map(batch).collect();
@@ -66,33 +71,59 @@ pub fn join<E: From<OfflineError>>(
     progress.finish_and_clear();
     read?;
     let mut sorter = sorter.into_inner();
-    batches.iter_mut().try_for_each(|batch| sorter.append(batch)).map_err(OfflineError::from)?;
+    batches.iter_mut().try_for_each(|batch| sorter.append(batch))?;
+    Ok(Joined { rows: sorter.sort()?, how, memory: memory.clone() })
+}
 
-    let (mut word, mut rights, mut has_left) = (String::new(), RightRows::new(memory), false);
-    let mut take = |row: Option<Row>| {
-        if row.as_ref().is_none_or(|row| row.word != word.as_bytes()) {
-            if how == How::Full && !has_left {
-                rights.each(|right| visit(&word, None, Some(right)))?;
+impl Joined {
+    pub fn blocks(&self) -> usize {
+        self.rows.blocks()
+    }
+
+    /// Visits each left row of a word with each of its right rows, in the order of the words' bytes
+    /// and then in that in which the rows were read.
+    pub fn visit<E: From<OfflineError>>(
+        &self,
+        blocks: Range<usize>,
+        mut visit: impl FnMut(&str, Option<Value>, Option<Value>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (how, memory) = (self.how, &self.memory);
+        let (mut word, mut rights, mut has_left) = (String::new(), RightRows::new(memory), false);
+        let mut take = |row: Option<Row>| {
+            if row.as_ref().is_none_or(|row| row.word != word.as_bytes()) {
+                if how == How::Full && !has_left {
+                    rights.each(|right| visit(&word, None, Some(right)))?;
+                }
+                rights.clear();
+                has_left = false;
+                let next = text(row.as_ref().map_or(&[], |row| row.word));
+                next.map_err(OfflineError::from)?.clone_into(&mut word);
             }
-            rights.clear();
-            has_left = false;
-            let next = text(row.as_ref().map_or(&[], |row| row.word));
-            next.map_err(OfflineError::from)?.clone_into(&mut word);
-        }
-        match row {
-            None => Ok(()),
-            Some(row) if row.side == RIGHT => Ok(rights.push(&row).map_err(OfflineError::from)?),
-            Some(row) if rights.is_empty() && how != How::Inner => {
-                visit(&word, Some(row.value), None)
+            match row {
+                None => Ok(()),
+                Some(row) if row.side == RIGHT => {
+                    Ok(rights.push(&row).map_err(OfflineError::from)?)
+                }
+                Some(row) if rights.is_empty() && how != How::Inner => {
+                    visit(&word, Some(row.value), None)
+                }
+                Some(row) => {
+                    has_left = true;
+                    rights.each(|right| visit(&word, Some(row.value), Some(right)))
+                }
             }
-            Some(row) => {
-                has_left = true;
-                rights.each(|right| visit(&word, Some(row.value), Some(right)))
-            }
-        }
-    };
-    sorter.drain(|key, count, _| take(Some(Row::decode(key, count)?)))?;
-    take(None)
+        };
+        let have_one_word = |a: &[u8], b: &[u8]| split_key(a).0 == split_key(b).0;
+        self.rows
+            .visit(blocks, have_one_word, |key, count, _| take(Some(Row::decode(key, count)?)))?;
+        take(None)
+    }
+}
+
+/// A key's word, and its rest.
+#[inline]
+fn split_key(key: &[u8]) -> (&[u8], &[u8]) {
+    key.split_at(memchr::memchr(0, key).unwrap_or(key.len()))
 }
 
 struct Row<'a> {
@@ -106,7 +137,7 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     #[inline]
     fn decode(key: &'a [u8], count: u64) -> Result<Self, OfflineError> {
-        let (word, rest) = key.split_at(memchr::memchr(0, key).unwrap_or(key.len()));
+        let (word, rest) = split_key(key);
         let Some((&[_, side, .., has_label], label)) = rest.split_first_chunk::<11>() else {
             return Err(RunError::from(BadBlock).into());
         };

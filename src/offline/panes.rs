@@ -17,7 +17,7 @@ use super::texts::EARLIEST_PANE;
 use super::{Memory, OfflineError};
 use crate::query::Filter;
 use crate::run::{BadBlock, Merge, Run, RunError};
-use crate::tally::{Counts, Entry, Example, Router, Tally};
+use crate::tally::{Counts, Entry, Example, Router, Subtotal, Tally};
 use crate::text::Record;
 use crate::text::event::Events;
 use crate::text::time::Stamper;
@@ -84,15 +84,14 @@ pub(super) type PaneTables = Vec<(i64, Counts)>;
 
 /// One table for each pane, in order of time. A waiting pane goes where it has `settled`, if anywhere.
 pub(super) fn merge_tables(tables: PaneTables, settled: &HashMap<i64, i64>) -> PaneTables {
-    let mut panes = BTreeMap::<i64, Vec<Counts>>::new();
+    let mut panes = BTreeMap::<i64, Vec<Subtotal>>::new();
     for (pane, counts) in tables {
         let pane = if pane < EARLIEST_PANE { settled.get(&pane).copied() } else { Some(pane) };
         if let Some(pane) = pane {
-            panes.entry(pane).or_default().push(counts);
+            panes.entry(pane).or_default().push(counts.into());
         }
     }
-    let merge =
-        |(pane, all): (i64, Vec<Counts>)| Some((pane, all.into_iter().reduce(Counts::merge)?));
+    let merge = |(pane, mut all): (i64, Vec<Subtotal>)| Some((pane, all.pop()?.sum(all)));
     panes.into_par_iter().filter_map(merge).collect()
 }
 

@@ -10,7 +10,7 @@ use super::sort::run_of_words;
 use super::{FileCounts, Input, Memory, OfflineError, PairsError};
 use crate::query::Filter;
 use crate::run::{Merge, Run, RunError};
-use crate::tally::{Counts, Sums};
+use crate::tally::Sums;
 use crate::text::{Problem, TextRules};
 use crate::token::{ByKind, LONGEST_TOKEN};
 
@@ -38,7 +38,7 @@ pub fn sum_pairs(
     let (lexicon, workers) = (&filter.lexicon, memory.workers(workers));
     let most_bytes = memory.stage_bytes().min(memory.share(workers) / TABLES_IN_A_SHARE);
     let spill = |share: &mut Share| {
-        let counts = share.sums.take(lexicon.clone());
+        let counts = share.sums.take(lexicon.clone()).sum([]);
         share.runs.push(run_of_words(memory, counts.iter().map(|it| (it.word, it.count)))?);
         share.total = 0;
         Ok::<_, RunError>(())
@@ -66,8 +66,8 @@ pub fn sum_pairs(
     shares.iter().for_each(|share| tokens.merge(&share.tokens));
     let total = shares.iter().try_fold(0u64, |sum, share| sum.checked_add(share.total));
     let words = if total.is_some() && shares.iter().all(|share| share.runs.is_empty()) {
-        let tables = shares.iter_mut().map(|share| share.sums.take(lexicon.clone()));
-        tables.reduce(Counts::merge).map_or(Words::Runs(Vec::new()), Words::Sums)
+        let mut sums = shares.iter_mut().map(|share| share.sums.take(lexicon.clone()));
+        sums.next().map_or(Words::Runs(Vec::new()), |first| Words::Sums(first.sum(sums)))
     } else {
         shares.iter_mut().try_for_each(spill)?;
         let runs: Vec<_> = shares.into_iter().flat_map(|share| share.runs).collect();

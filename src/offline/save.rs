@@ -15,8 +15,9 @@ use crate::run::{Merge, Run, RunError, leb128};
 
 /// Parts are numbered with five digits.
 pub const MOST_PARTITIONS: u32 = 100_000;
-/// Closing a file is mostly waiting, for a disk or for DataNodes.
-const MOST_WRITERS: usize = 8;
+/// Closing a file is mostly waiting, for a disk or for DataNodes. So even few cores have this
+/// many writers, if there is room.
+const LEAST_WRITERS: usize = 8;
 /// What one writer holds: the blocks of its merge, and its output.
 const WRITER_BYTES: usize = 8 << 20;
 
@@ -36,7 +37,6 @@ pub struct PartRows {
     /// The rows that came after those, and their number.
     sorter: Sorter,
     rows: u64,
-    writers: usize,
 }
 
 /// The rows of one part, in order.
@@ -48,16 +48,14 @@ pub struct Part<'a> {
 
 impl PartRows {
     pub fn new(partitions: usize, memory: &Arc<Memory>) -> Self {
-        let writers = (memory.stage_bytes() / WRITER_BYTES).clamp(1, MOST_WRITERS).min(partitions);
         let (sorter, held) =
             (Sorter::holding(memory, memory.sort_bytes() / 2), vec![Vec::new(); partitions]);
         // A part's list may just have doubled.
-        Self { sorter, held, room: memory.stage_bytes() / 4, rows: 0, writers }
+        Self { sorter, held, room: memory.stage_bytes() / 4, rows: 0 }
     }
 
-    /// The part that holds a word depends on nothing else, so it is the same in every run.
     pub fn push(&mut self, word: &str, row: &[u8]) -> Result<(), OfflineError> {
-        let part = (xxhash_rust::xxh3::xxh3_64(word.as_bytes()) % self.held.len() as u64) as usize;
+        let part = part_of(word.as_bytes(), self.held.len());
         self.room = self.room.saturating_sub(row.len() + 2);
         if self.room > 0 {
             leb128::put(&mut self.held[part], row.len() as u64);
@@ -67,6 +65,23 @@ impl PartRows {
         self.rows += 1;
         Ok(self.sorter.push(&[&digits(part), &self.rows.to_be_bytes(), row], 1, 0)?)
     }
+
+    /// Gives what [`SaveTarget::save`] needs to write each part, as `render` writes its rows.
+    pub fn rendered(
+        self,
+        render: impl Fn(Part, &mut dyn Write) -> io::Result<()> + Sync,
+    ) -> Result<impl Fn(usize, &mut dyn Write) -> io::Result<()> + Sync, OfflineError> {
+        let (held, runs) = (self.held, self.sorter.finish()?);
+        Ok(move |part: usize, out: &mut dyn Write| {
+            render(Part::open(&held[part], &runs, part).map_err(io::Error::other)?, out)
+        })
+    }
+}
+
+/// The part that holds a word depends on nothing else, so it is the same in every run.
+#[inline]
+pub(super) fn part_of(word: &[u8], parts: usize) -> usize {
+    if parts == 1 { 0 } else { (xxhash_rust::xxh3::xxh3_64(word) % parts as u64) as usize }
 }
 
 impl<'a> Part<'a> {
@@ -117,16 +132,19 @@ impl SaveTarget {
         Ok(Self { name, folder, staging })
     }
 
-    /// Writes each part, empty ones too, as `render` writes its rows.
+    /// Has `write` fill each of so many parts, empty ones too.
     pub fn save(
         self,
-        rows: PartRows,
-        render: impl Fn(Part, &mut dyn Write) -> io::Result<()> + Sync,
+        partitions: usize,
+        memory: &Memory,
+        write: impl Fn(usize, &mut dyn Write) -> io::Result<()> + Sync,
     ) -> Result<(), SaveError> {
+        let most_writers = LEAST_WRITERS.max(rayon::current_num_threads());
+        let writers = (memory.stage_bytes() / WRITER_BYTES).clamp(1, most_writers).min(partitions);
         let Self { name, folder, staging } = self;
         let outcome = staging
             .create_folders()
-            .and_then(|()| write_parts(&staging, rows, render))
+            .and_then(|()| write_parts(&staging, partitions, writers, write))
             .and_then(|()| staging.join("_SUCCESS").write(|_| Ok(())))
             .and_then(|()| staging.rename(&folder));
         outcome.map_err(|cause| {
@@ -139,17 +157,11 @@ impl SaveTarget {
 
 fn write_parts(
     folder: &Location,
-    PartRows { held, sorter, writers, .. }: PartRows,
-    render: impl Fn(Part, &mut dyn Write) -> io::Result<()> + Sync,
+    partitions: usize,
+    writers: usize,
+    fill: impl Fn(usize, &mut dyn Write) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
-    let runs = sorter.finish().map_err(|error| io::Error::other(OfflineError::from(error)))?;
-    let partitions = held.len();
-    let write = |part: usize| {
-        let fill = |out: &mut dyn Write| {
-            render(Part::open(&held[part], &runs, part).map_err(io::Error::other)?, out)
-        };
-        folder.join(&format!("part-{part:05}")).write(fill)
-    };
+    let write = |part: usize| folder.join(&format!("part-{part:05}")).write(|out| fill(part, out));
     let next = AtomicUsize::new(0);
     let work = || {
         std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
@@ -235,19 +247,21 @@ impl Location {
 mod tests {
     use super::*;
 
-    fn no_rows(partitions: usize) -> PartRows {
-        PartRows::new(partitions, &Memory::new(None))
-    }
-
     #[test]
     fn a_failure_in_the_middle_leaves_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let target = SaveTarget::new(&folder.path().join("out")).unwrap();
-        let render = |part: Part, out: &mut dyn Write| match part.number == digits(20) {
+        let render = |part, out: &mut dyn Write| match part == 20 {
             true => Err(io::Error::other("full")),
             false => out.write_all(b"x"),
         };
-        assert!(target.save(no_rows(40), render).unwrap_err().to_string().ends_with("out: full"));
+        assert!(
+            target
+                .save(40, &Memory::new(None), render)
+                .unwrap_err()
+                .to_string()
+                .ends_with("out: full")
+        );
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
     }
 
@@ -256,8 +270,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let out = folder.path().join("out");
         let [first, second] = [(); 2].map(|()| SaveTarget::new(&out).unwrap());
-        first.save(no_rows(1), |_, out| out.write_all(b"first")).unwrap();
-        second.save(no_rows(1), |_, out| out.write_all(b"second")).unwrap_err();
+        first.save(1, &Memory::new(None), |_, out| out.write_all(b"first")).unwrap();
+        second.save(1, &Memory::new(None), |_, out| out.write_all(b"second")).unwrap_err();
         assert_eq!(fs::read(out.join("part-00000")).unwrap(), b"first");
     }
 }

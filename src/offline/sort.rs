@@ -1,7 +1,9 @@
 //! Sorts more records than memory holds, by writing sorted runs and merging them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::listing::BLOCK_ROWS;
 use super::order::{self, AHEAD, Item};
 use super::{Memory, OfflineError};
 use crate::model::Seen;
@@ -89,26 +91,35 @@ impl Sorter {
 
     /// Visits each key in order, with its count and its tag.
     pub fn drain<E: From<OfflineError>>(
-        mut self,
-        mut visit: impl FnMut(&[u8], u64, i64) -> Result<(), E>,
+        self,
+        visit: impl FnMut(&[u8], u64, i64) -> Result<(), E>,
     ) -> Result<(), E> {
-        if self.runs.is_empty() {
-            return self.sorted().try_for_each(|(key, count, tag)| visit(key, count, tag));
-        }
-        let mut merge = self.merge().map_err(OfflineError::from)?;
-        while let Some((key, count, seen)) = merge.next_total().map_err(OfflineError::from)? {
-            visit(key, count, seen.first)?;
-        }
-        Ok(())
+        self.sort().map_err(OfflineError::from)?.visit(0..usize::MAX, |_, _| false, visit)
     }
 
-    /// The records that are in no run, in order and each key once.
-    fn sorted(&mut self) -> impl Iterator<Item = (&[u8], u64, i64)> {
+    pub fn sort(mut self) -> Result<Sorted, RunError> {
+        if self.runs.is_empty() {
+            self.sort_records();
+        } else {
+            self.write_run()?;
+            (self.keys, self.records) = Default::default();
+        }
+        Ok(Sorted(self))
+    }
+
+    fn sort_records(&mut self) {
         let keys = &self.keys[..];
         order::by_key(&mut self.records, &|record| record.key(keys));
-        let mut rest = &self.records[..];
+    }
+
+    /// Some sorted records, with each key once.
+    fn summed(&self, places: Range<usize>) -> impl Iterator<Item = (&[u8], u64, i64)> {
+        let (keys, mut rest) = (&self.keys[..], &self.records[places]);
         std::iter::from_fn(move || {
-            rest.get(AHEAD).inspect(|ahead| prefetch(keys, ahead.1.start as usize));
+            if let Some((_, ahead)) = rest.get(AHEAD) {
+                prefetch(keys, ahead.start as usize);
+                prefetch(keys, ahead.end as usize);
+            }
             let (_, first) = rest.split_off_first()?;
             let (key, mut count, mut tag) = (first.key(keys), first.count, first.tag);
             while let Some((_, same)) = rest.first().filter(|next| next.1.key(keys) == key) {
@@ -121,7 +132,9 @@ impl Sorter {
     fn write_run(&mut self) -> Result<(), RunError> {
         if !self.records.is_empty() {
             let (memory, size) = (self.memory.clone(), (self.keys.len(), self.records.len()));
-            let records = self.sorted().map(|(key, count, tag)| (key, count, Seen::at(tag)));
+            self.sort_records();
+            let records =
+                self.summed(0..size.1).map(|(key, count, tag)| (key, count, Seen::at(tag)));
             let run = memory.write_run(size, records)?;
             self.runs.push(run);
             self.clear();
@@ -132,6 +145,45 @@ impl Sorter {
     fn clear(&mut self) {
         self.keys.truncate(0);
         self.records.truncate(0);
+    }
+}
+
+/// The records of a [`Sorter`], in blocks that any thread can visit.
+pub(super) struct Sorted(Sorter);
+
+impl Sorted {
+    /// Records that are in runs are all one block.
+    pub fn blocks(&self) -> usize {
+        self.0.records.len().div_ceil(BLOCK_ROWS).max(1)
+    }
+
+    /// Visits each key of some blocks in order, with its count and its tag. No block ends between
+    /// two keys that `belong_together`, which equal keys must if there are several calls.
+    pub fn visit<E: From<OfflineError>>(
+        &self,
+        blocks: Range<usize>,
+        belong_together: impl Fn(&[u8], &[u8]) -> bool,
+        mut visit: impl FnMut(&[u8], u64, i64) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Sorter { keys, records, runs, .. } = &self.0;
+        if runs.is_empty() {
+            let [start, end] = [blocks.start, blocks.end].map(|block| {
+                let (before, after) =
+                    records.split_at(block.saturating_mul(BLOCK_ROWS).min(records.len()));
+                let Some((_, last)) = before.last() else { return 0 };
+                let goes_on = |it: &Item<Record>| belong_together(last.key(keys), it.1.key(keys));
+                before.len() + after.partition_point(goes_on)
+            });
+            return self
+                .0
+                .summed(start..end)
+                .try_for_each(|(key, count, tag)| visit(key, count, tag));
+        }
+        let mut merge = Merge::new(runs, &[]).map_err(OfflineError::from)?;
+        while let Some((key, count, seen)) = merge.next_total().map_err(OfflineError::from)? {
+            visit(key, count, seen.first)?;
+        }
+        Ok(())
     }
 }
 

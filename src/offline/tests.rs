@@ -343,19 +343,16 @@ fn a_join_equals_a_naive_one_whether_or_not_it_spills() {
     {
         let mut got = Vec::new();
         with_files(&[&texts[0], &texts[1]], bytes, |inputs, memory| {
-            join(
-                inputs.split_at(1).into(),
-                &pair_rules(),
-                how,
-                (2, memory),
-                &ProgressBar::hidden(),
-                |word, left, right| {
+            let (sides, progress) = (inputs.split_at(1).into(), ProgressBar::hidden());
+            let joined = join(sides, &pair_rules(), how, (2, memory), &progress).unwrap();
+            for block in 0..joined.blocks() {
+                let visited = joined.visit(block..block + 1, |word, left, right| {
                     assert!(left.iter().chain(&right).all(|value| value.label == Some("Jan-01")));
                     got.push((word.to_owned(), left.map(|it| it.count), right.map(|it| it.count)));
                     Ok::<_, OfflineError>(())
-                },
-            )
-            .unwrap();
+                });
+                visited.unwrap();
+            }
             assert_eq!(memory.has_spilled(), bytes == TIGHT);
         });
         let is_kept = |(_, left, right): &&Row| {

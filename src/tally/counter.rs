@@ -7,6 +7,13 @@ pub trait Counter {
     fn first(&mut self, note: Note) -> (u64, Note);
 
     fn again(&mut self, number: &mut u64, note: Note);
+
+    #[inline(always)]
+    fn again_if(&mut self, is_used: bool, number: &mut u64, note: Note) {
+        if is_used {
+            self.again(number, note);
+        }
+    }
 }
 
 /// The number is the key's count.
@@ -21,5 +28,10 @@ impl Counter for Sum {
     #[inline(always)]
     fn again(&mut self, number: &mut u64, _: Note) {
         *number += 1;
+    }
+
+    #[inline(always)]
+    fn again_if(&mut self, is_used: bool, number: &mut u64, _: Note) {
+        *number += u64::from(is_used);
     }
 }

@@ -12,6 +12,8 @@ mod long;
 mod memory;
 mod note;
 mod once;
+mod partitions;
+mod record;
 mod short;
 mod slots;
 mod sums;
@@ -19,7 +21,7 @@ mod table;
 mod tokens;
 
 pub use cells::{CellCounts, CellEntry, MOST_CELLS, sum_by_cell};
-pub use counts::{Counts, Entry};
+pub use counts::{Counts, Entry, Subtotal};
 pub use example::Example;
 pub use frame::{Router, Target, count_frame};
 pub use memory::{Buffer, prefetch};

@@ -2,48 +2,73 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
+
 use super::counter::Counter;
 use super::memory::{Buffer, prefetch};
 use super::note::Note;
-use super::slots::{self, BATCH, Slot as _, finish, folded_multiply, home, probe, seeds, set_bits};
+use super::slots::{self, BATCH, Slot as _, home, probe, seeds, set_bits};
 use crate::token::Span;
 
 pub const SHORT: usize = 16;
+/// In more slots than these, the cache line after a key's home is worth asking for.
+const CACHED_BYTES: usize = 4 << 20;
+
+type Seeds = [u32; 8];
 
 /// A key padded with NULs. All NULs marks an empty slot.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Key([u8; SHORT]);
 
 impl Key {
-    #[cold]
+    /// Two loads that overlap cover any length, and the key stays in registers.
+    #[inline]
     pub fn new(bytes: &[u8]) -> Self {
-        let mut key = [0; SHORT];
-        key[..bytes.len()].copy_from_slice(bytes);
-        Self(key)
+        fn ends<const N: usize>(bytes: &[u8], number: fn([u8; N]) -> u128) -> Option<u128> {
+            Some(
+                number(*bytes.first_chunk()?)
+                    | number(*bytes.last_chunk()?) << (8 * (bytes.len() - N)),
+            )
+        }
+        let key = ends(bytes, |it| u64::from_le_bytes(it).into())
+            .or_else(|| ends(bytes, |it| u32::from_le_bytes(it).into()))
+            .or_else(|| ends(bytes, |it| u16::from_le_bytes(it).into()))
+            .or_else(|| ends(bytes, |[byte]| byte.into()));
+        Self(key.unwrap_or(0).to_le_bytes())
     }
 
-    /// One load and one mask, except at the very end of `text`.
+    /// The first `length` of `bytes`, or the empty key if it is longer than they are.
     #[inline(always)]
-    fn load(text: &[u8], start: usize, length: usize) -> Self {
-        const MASKS: [u128; SHORT + 1] = {
-            let mut masks = [0; SHORT + 1];
+    fn masked(bytes: [u8; SHORT], length: usize) -> Self {
+        static MASKS: [[u8; SHORT]; SHORT + 2] = {
+            let mut masks = [[0; SHORT]; SHORT + 2];
             let mut length = 1;
             while length <= SHORT {
-                masks[length] = u128::MAX >> (128 - 8 * length);
+                masks[length] = (u128::MAX >> (128 - 8 * length)).to_le_bytes();
                 length += 1;
             }
             masks
         };
-        match text.get(start..start + SHORT).and_then(|bytes| bytes.first_chunk()) {
-            Some(&bytes) => Self((u128::from_le_bytes(bytes) & MASKS[length]).to_le_bytes()),
-            None => Self::new(&text[start..start + length]),
-        }
+        let mask = MASKS[length.min(SHORT + 1)];
+        Self(std::array::from_fn(|at| bytes[at] & mask[at]))
     }
 
     #[inline(always)]
-    fn hash(self, seeds: [u64; 2]) -> u32 {
-        let key = u128::from_le_bytes(self.0);
-        finish(folded_multiply(key as u64 ^ seeds[0], (key >> 64) as u64 ^ seeds[1]))
+    fn is(self, other: Self) -> bool {
+        let difference = u128::from_le_bytes(self.0) ^ u128::from_le_bytes(other.0);
+        difference as u64 | (difference >> 64) as u64 == 0
+    }
+
+    /// Each quarter is mixed by itself, in 32 bits, so that vectors hash many keys at once.
+    #[inline(always)]
+    fn hash(self, seeds: &Seeds) -> u32 {
+        let mix = |at: usize| {
+            let quarter = u32::from_le_bytes(self.0.as_chunks().0[at]);
+            let mixed = (quarter ^ seeds[at]).wrapping_mul(0x9e37_79b1);
+            (mixed ^ mixed >> 15).wrapping_mul(seeds[4 + at] | 1)
+        };
+        let sum = mix(0) ^ mix(1) ^ mix(2) ^ mix(3);
+        (sum ^ sum >> 16).wrapping_mul(0x85eb_ca6b)
     }
 
     #[inline(always)]
@@ -79,15 +104,17 @@ impl slots::Slot for Slot {
     }
 }
 
-/// Room for a batch's keys and their hashes.
+/// Room for a batch's keys, and the slots at which their probing starts.
 pub struct Probes {
     keys: [Key; BATCH],
-    hashes: [u32; BATCH],
+    homes: [u32; BATCH],
+    /// A bit for each span that is short.
+    short: u64,
 }
 
 impl Default for Probes {
     fn default() -> Self {
-        Self { keys: [Key::default(); BATCH], hashes: [0; BATCH] }
+        Self { keys: [Key::default(); BATCH], homes: [0; BATCH], short: 0 }
     }
 }
 
@@ -95,77 +122,70 @@ pub struct ShortTable {
     slots: Buffer<Slot>,
     len: usize,
     respelled: bool,
-    seeds: [u64; 2],
+    seeds: Seeds,
+    level: Level,
 }
 
 impl Default for ShortTable {
     fn default() -> Self {
-        Self { slots: Buffer::default(), len: 0, respelled: false, seeds: seeds() }
+        Self {
+            slots: Buffer::default(),
+            len: 0,
+            respelled: false,
+            seeds: seeds().map(|it| it as u32),
+            level: Level::new(),
+        }
     }
 }
 
 impl ShortTable {
-    /// Counts the short ones among a batch of spans. Returns a bit for each of the others.
+    /// Makes room for some spans, and asks for their slots. It fills `probes` for each batch of them.
+    #[inline(always)]
+    pub fn prepare(&mut self, text: &[u8], spans: &[Span], probes: &mut [Probes]) {
+        slots::reserve(&mut self.slots, self.len + spans.len());
+        for (spans, probes) in spans.chunks(BATCH).zip(probes) {
+            probes.short = load_keys(text, spans, &mut probes.keys);
+            dispatch!(self.level, _ => find_homes(&self.slots, &self.seeds, probes, spans.len()));
+        }
+    }
+
+    /// Counts the short ones among a prepared batch of spans. Returns a bit for each of the others.
     #[inline(always)]
     pub fn count(
         &mut self,
-        text: &[u8],
         spans: &[Span],
-        probes: &mut Probes,
+        probes: &Probes,
         counter: &mut impl Counter,
         admit: &mut impl FnMut(Range<usize>) -> Option<Note>,
     ) -> u64 {
-        slots::reserve(&mut self.slots, self.len + spans.len());
-        let short = hash_batch(text, spans, self.seeds, &self.slots, probes);
-        for at in set_bits(count_known(&mut self.slots, probes, short, counter)) {
-            let (key, hash, [start, end]) = (probes.keys[at], probes.hashes[at], spans[at]);
-            let index = probe(&self.slots, hash, |slot| slot.key == key);
-            // It may have gone in earlier in this batch.
+        let (short, at_home) = (probes.short, count_at_home(&mut self.slots, probes, counter));
+        let others = set_bits(short & !at_home);
+        if self.bytes() > CACHED_BYTES {
+            others.clone().for_each(|at| prefetch(&self.slots, probes.homes[at] as usize + 2));
+        }
+        for at in others {
+            let (key, home, [start, end]) = (probes.keys[at], probes.homes[at] as usize, spans[at]);
+            let index = probe(&self.slots, home, |slot| slot.key == key);
             if !self.slots[index].is_empty() {
                 let Slot { count, note, .. } = &mut self.slots[index];
                 counter.again(count, *note);
+                // The more frequent of two keys gets the slot that is tried first.
+                if *count > self.slots[home].count.saturating_mul(2) {
+                    self.slots.swap(home, index);
+                }
             } else if let Some(note) = admit(start as usize..end as usize) {
                 let (count, note) = counter.first(note);
-                self.add_at(index, Slot { key, count, note, hash });
+                self.add_at(index, Slot { key, count, note, hash: key.hash(&self.seeds) });
             }
         }
         !short & u64::MAX >> (BATCH - spans.len())
     }
 
-    #[inline]
-    pub fn prefetch(&self, key: Key) {
-        prefetch(&self.slots, home(&self.slots, key.hash(self.seeds)));
-    }
-
     pub fn add(&mut self, key: Key, count: u64, note: Note) {
         slots::reserve(&mut self.slots, self.len + 1);
-        self.add_slot(Slot { key, count, note, hash: key.hash(self.seeds) });
-    }
-
-    /// Moves here the counts of `other`'s keys: of all, or only of those that are here too.
-    pub fn absorb(&mut self, other: &mut Self, all: bool) {
-        let mut batch = [(0, 0); BATCH];
-        for theirs in other.slots.chunks_mut(BATCH) {
-            let mut taken = 0;
-            for (index, slot) in theirs.iter().enumerate() {
-                batch[taken % BATCH].0 = index;
-                taken += usize::from(slot.count > 0);
-            }
-            slots::reserve(&mut self.slots, self.len + taken);
-            for (index, hash) in &mut batch[..taken] {
-                *hash = theirs[*index].key.hash(self.seeds);
-                prefetch(&self.slots, home(&self.slots, *hash));
-            }
-            for &(index, hash) in &batch[..taken] {
-                let slot = Slot { hash, ..theirs[index] };
-                if all
-                    || !self.slots[probe(&self.slots, hash, |own| own.key == slot.key)].is_empty()
-                {
-                    self.add_slot(slot);
-                    theirs[index].count = 0;
-                }
-            }
-        }
+        let hash = key.hash(&self.seeds);
+        let index = probe(&self.slots, home(&self.slots, hash), |slot| slot.key == key);
+        self.add_at(index, Slot { key, count, note, hash });
     }
 
     pub fn take_respelled(&mut self, sink: &mut impl FnMut(&[u8], u64, Note)) {
@@ -193,11 +213,6 @@ impl ShortTable {
     }
 
     #[inline]
-    fn add_slot(&mut self, new: Slot) {
-        self.add_at(probe(&self.slots, new.hash, |slot| slot.key == new.key), new);
-    }
-
-    #[inline]
     fn add_at(&mut self, index: usize, new: Slot) {
         let slot = &mut self.slots[index];
         if slot.is_empty() {
@@ -210,50 +225,51 @@ impl ShortTable {
     }
 }
 
-/// Fills `probes`, and returns a bit for each span that is short.
+/// Returns a bit for each span that is short. The others get the empty key.
 ///
-/// This and the next are the two hottest loops. Apart, each keeps its values in registers.
+/// This and the next two are the hottest loops. Apart, each keeps its values in registers, and
+/// none has a branch that depends on the text.
 #[inline(never)]
-fn hash_batch(
-    text: &[u8],
-    spans: &[Span],
-    seeds: [u64; 2],
-    slots: &[Slot],
-    probes: &mut Probes,
-) -> u64 {
-    let mut long = 0;
-    let room = probes.keys.iter_mut().zip(&mut probes.hashes);
-    for (&[start, end], (key, hash)) in spans.iter().zip(room) {
-        let length = (end - start) as usize;
-        // A long span becomes the empty key, so that all of them prefetch one and the same slot.
-        *key = Key::load(text, start as usize, if length > SHORT { 0 } else { length });
-        *hash = key.hash(seeds);
-        prefetch(slots, home(slots, *hash));
-        long = long << 1 | u64::from(length > SHORT);
+fn load_keys(text: &[u8], spans: &[Span], keys: &mut [Key; BATCH]) -> u64 {
+    let mut short = 0;
+    for (&[start, end], key) in spans.iter().zip(keys).rev() {
+        let (start, length) = (start as usize, (end - start) as usize);
+        *key = match text.get(start..start + SHORT).and_then(|bytes| bytes.first_chunk()) {
+            Some(&bytes) => Key::masked(bytes, length),
+            None => last_key(&text[start..start + length]),
+        };
+        short = 2 * short + u64::from(length <= SHORT);
     }
-    (!long).reverse_bits() >> (BATCH - spans.len())
+    short
 }
 
-/// Counts those of the `chosen` keys that are in the table, and returns a bit for each other.
-#[inline(never)]
-fn count_known(
-    slots: &mut [Slot],
-    probes: &Probes,
-    chosen: u64,
-    counter: &mut impl Counter,
-) -> u64 {
-    let mut new = 0;
-    'keys: for at in set_bits(chosen) {
-        let mut index = home(slots, probes.hashes[at]);
-        while slots[index].key != probes.keys[at] {
-            if slots[index].is_empty() {
-                new |= 1 << at;
-                continue 'keys;
-            }
-            index = (index + 1) & (slots.len() - 1);
-        }
-        let Slot { count, note, .. } = &mut slots[index];
-        counter.again(count, *note);
+#[cold]
+fn last_key(bytes: &[u8]) -> Key {
+    Key::new(bytes)
+}
+
+/// The number of slots is a power of two.
+#[inline(always)]
+fn find_homes(slots: &[Slot], seeds: &Seeds, probes: &mut Probes, keys: usize) {
+    const AT_ONCE: usize = 16;
+    let (seeds, shift) = (*seeds, u32::BITS - slots.len().ilog2());
+    let groups =
+        probes.keys.as_chunks::<AT_ONCE>().0.iter().zip(probes.homes.as_chunks_mut::<AT_ONCE>().0);
+    for (keys, homes) in groups.take(keys.div_ceil(AT_ONCE)) {
+        keys.iter().zip(homes).for_each(|(key, home)| *home = key.hash(&seeds) >> shift);
     }
-    new
+    probes.homes[..keys].iter().for_each(|&home| prefetch(slots, home as usize));
+}
+
+/// Counts those of the short keys that are in their home slots, and returns a bit for each.
+#[inline(never)]
+fn count_at_home(slots: &mut [Slot], probes: &Probes, counter: &mut impl Counter) -> u64 {
+    let mut found = 0;
+    for at in set_bits(probes.short) {
+        let slot = &mut slots[probes.homes[at] as usize];
+        let is_found = slot.key.is(probes.keys[at]);
+        counter.again_if(is_found, &mut slot.count, slot.note);
+        found |= u64::from(is_found) << at;
+    }
+    found
 }

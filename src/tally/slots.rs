@@ -45,16 +45,15 @@ pub trait Slot: Copy {
     fn weight(&self) -> u64;
 }
 
-/// Where probing starts: the hash's high bits. The length is a power of two.
+/// Where probing starts: the hash's high bits.
 #[inline(always)]
 pub fn home<S>(slots: &[S], hash: u32) -> usize {
     ((u64::from(hash) * slots.len() as u64) >> 32) as usize
 }
 
-/// The first slot from the hash's home on that `matches` or is empty.
+/// The first slot from `index` on that `matches` or is empty.
 #[inline(always)]
-pub fn probe<S: Slot>(slots: &[S], hash: u32, matches: impl Fn(&S) -> bool) -> usize {
-    let mut index = home(slots, hash);
+pub fn probe<S: Slot>(slots: &[S], mut index: usize, matches: impl Fn(&S) -> bool) -> usize {
     while !matches(&slots[index]) && !slots[index].is_empty() {
         index = (index + 1) & (slots.len() - 1);
     }
@@ -90,7 +89,7 @@ fn double<S: Slot>(slots: &mut Buffer<S>) {
         }
     }
     for slot in last {
-        slots[probe(slots, slot.hash(), |_| false)] = slot;
+        slots[probe(slots, home(slots, slot.hash()), |_| false)] = slot;
     }
 }
 

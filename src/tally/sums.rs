@@ -2,51 +2,30 @@
 
 use std::sync::Arc;
 
-use super::counts::Counts;
-use super::example::Examples;
-use super::note::Note;
-use super::slots::BATCH;
+use super::counts::{Counts, Subtotal};
+use super::partitions::Partitions;
 use super::table::Table;
 use crate::token::Lexicon;
 
-/// Words wait in batches, so that their misses in the table overlap.
+/// Such words seldom come twice, so no table is kept for frequent ones.
 #[derive(Default)]
-pub struct Sums {
-    table: Table,
-    text: Vec<u8>,
-    /// Where each waiting word ends in `text`, and its count.
-    waiting: Vec<(usize, u64)>,
-}
+pub struct Sums(Partitions);
 
 impl Sums {
-    /// The word is not empty and holds no NUL. A sum that would overflow stays at the largest count.
+    /// The word is no longer than a token. A sum that would overflow stays at the largest count.
     #[inline]
     pub fn add(&mut self, word: &str, count: u64) {
-        self.table.prefetch(word.as_bytes());
-        self.text.extend_from_slice(word.as_bytes());
-        self.waiting.push((self.text.len(), count));
-        if self.waiting.len() == BATCH {
-            self.flush();
-        }
+        self.0.add(word.as_bytes(), count);
+        self.0.compact_if_due(|_, _| false);
     }
 
     /// The memory in use, in bytes.
     pub fn bytes(&self) -> usize {
-        self.table.bytes()
+        self.0.bytes()
     }
 
     /// Hands over the sums, and starts again from nothing.
-    pub fn take(&mut self, lexicon: Arc<Lexicon>) -> Counts {
-        self.flush();
-        let (tables, examples) = (vec![std::mem::take(&mut self.table)], Examples::default());
-        Counts { lexicon, tables, examples, unlisted_ids: 0, long_tokens: 0 }
-    }
-
-    fn flush(&mut self) {
-        let mut start = 0;
-        for (end, count) in self.waiting.drain(..) {
-            self.table.add(&self.text[std::mem::replace(&mut start, end)..end], count, Note::NONE);
-        }
-        self.text.clear();
+    pub fn take(&mut self, lexicon: Arc<Lexicon>) -> Subtotal {
+        Counts::new(lexicon, Table::default(), Some(std::mem::take(&mut self.0))).into()
     }
 }

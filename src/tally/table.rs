@@ -3,16 +3,19 @@
 use std::ops::Range;
 
 use super::counter::Counter;
-use super::long::LongTable;
+use super::long::{LONG_BATCH, LongTable};
 use super::note::Note;
 use super::short::{Key, Probes, SHORT, ShortTable};
 use super::slots::{BATCH, set_bits};
 use crate::token::Span;
 
+/// The slots of so many batches are asked for before the first is needed.
+const BATCHES_AT_ONCE: usize = 5;
+
 /// Working room for [`Table::count`].
 #[derive(Default)]
 pub struct Scratch {
-    probes: Probes,
+    probes: [Probes; BATCHES_AT_ONCE],
     long: Vec<Span>,
 }
 
@@ -34,22 +37,15 @@ impl Table {
         counter: &mut impl Counter,
         mut admit: impl FnMut(Range<usize>) -> Option<Note>,
     ) {
-        for spans in spans.chunks(BATCH) {
-            let passed_over = self.short.count(text, spans, probes, counter, &mut admit);
-            long.extend(set_bits(passed_over).map(|at| spans[at]));
+        for spans in spans.chunks(BATCHES_AT_ONCE * BATCH) {
+            self.short.prepare(text, spans, probes);
+            for (spans, probes) in spans.chunks(BATCH).zip(&*probes) {
+                let passed_over = self.short.count(spans, probes, counter, &mut admit);
+                long.extend(set_bits(passed_over).map(|at| spans[at]));
+            }
         }
-        long.chunks(BATCH).for_each(|spans| self.long.count(text, spans, counter, &mut admit));
+        long.chunks(LONG_BATCH).for_each(|spans| self.long.count(text, spans, counter, &mut admit));
         long.clear();
-    }
-
-    /// Asks for the slot of a key that is soon to be added.
-    #[inline]
-    pub fn prefetch(&self, key: &[u8]) {
-        if key.len() <= SHORT {
-            self.short.prefetch(Key::new(key))
-        } else {
-            self.long.prefetch(key)
-        }
     }
 
     #[inline]
@@ -62,14 +58,10 @@ impl Table {
     }
 
     pub fn absorb(&mut self, mut other: Self) {
-        self.short.absorb(&mut other.short, true);
-        self.long.absorb(&mut other.long, true);
-    }
-
-    /// Takes over the counts of the keys that both have, so that no key has a count in both.
-    pub fn absorb_shared(&mut self, other: &mut Self) {
-        self.short.absorb(&mut other.short, false);
-        self.long.absorb(&mut other.long, false);
+        if other.len() > self.len() {
+            std::mem::swap(self, &mut other);
+        }
+        other.iter(|| 1).for_each(|(key, count, note)| self.add(key, count, note));
     }
 
     /// Gives `sink` the keys marked as spellings, and sets their counts to zero.
@@ -85,6 +77,11 @@ impl Table {
 
     pub fn len(&self) -> usize {
         self.short.len() + self.long.len()
+    }
+
+    /// How many keys are short, and how many long.
+    pub fn lengths(&self) -> [usize; 2] {
+        [self.short.len(), self.long.len()]
     }
 
     pub fn bytes(&self) -> usize {

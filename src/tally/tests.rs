@@ -47,16 +47,22 @@ fn counts_equal_a_naive_recount_on_every_instruction_set_and_worker_count() {
             ..Lexicon::new(tokenizer)
         });
         let expected = recount(&lexicon, &text);
+        let is_partitioned = rng.bool();
+        let new_tally = if is_partitioned { Tally::partitioned } else { Tally::new };
         for level in levels() {
             let mut workers: Vec<_> =
-                (0..rng.usize(1..5)).map(|_| Tally::new(lexicon.clone())).collect();
-            workers.iter_mut().for_each(|worker| worker.level = level);
+                (0..rng.usize(1..5)).map(|_| new_tally(lexicon.clone())).collect();
+            workers
+                .iter_mut()
+                .for_each(|it| (it.level, it.full_table) = (level, [rng.usize(..40), 1]));
             let origin = Origin::new("test");
             for line in text.split_inclusive('\n') {
                 let worker = rng.usize(..workers.len());
-                workers[worker].add_from(line, rng.bool().then_some(&origin));
+                workers[worker].expects_ids = rng.bool();
+                workers[worker].add_from(line, (!is_partitioned && rng.bool()).then_some(&origin));
             }
-            let counts = workers.iter_mut().map(Tally::take).reduce(Counts::merge).unwrap();
+            let mut subtotals = workers.iter_mut().map(Tally::take_subtotal);
+            let counts = subtotals.next().unwrap().sum(subtotals);
             assert_eq!((listing(&counts), counts.tokens()), expected, "seed {seed}, {level:?}");
         }
     }
@@ -68,12 +74,60 @@ fn tables_stay_exact_as_they_grow() {
     let text: String = words.collect();
     let mut tally = Tally::new(Arc::new(Lexicon::new(Tokenizer::Whitespace)));
     tally.add(&text);
-    let first = tally.take();
+    let first = tally.take_subtotal();
     tally.add(&text);
     tally.add(&text);
-    let listed = listing(&first.merge(tally.take()));
+    let listed = listing(&first.sum([tally.take_subtotal()]));
     assert_eq!(listed.len(), 40_000);
     assert!(listed.values().all(|&count| count == 3));
+}
+
+#[test]
+fn partitions_stay_exact_and_grow_with_the_vocabulary() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut expected, lexicon) = (BTreeMap::new(), Arc::new(Lexicon::new(Tokenizer::Whitespace)));
+    let mut tallies = [(); 2].map(|()| Tally::partitioned(lexicon.clone()));
+    tallies.iter_mut().for_each(|tally| tally.full_table = [100; 2]);
+    for piece in 0..200 {
+        let mut text = String::new();
+        for _ in 0..2000 {
+            // The frequent words change as the text goes on.
+            let n = if rng.bool() { rng.usize(..9000) } else { piece / 20 * 900 + rng.usize(..5) };
+            let word = format!("{n}{}", "w".repeat(if n % 1000 == 7 { 4092 } else { n % 200 }));
+            text.extend([&word, " "]);
+            *expected.entry(word).or_default() += 1;
+        }
+        tallies[piece % 2].add(&text);
+    }
+    assert!(tallies[0].bytes() < 6 << 20, "{} bytes, for 1 MB of words", tallies[0].bytes());
+    let [first, second] = tallies.each_mut().map(Tally::take_subtotal);
+    let counts = first.sum([second]);
+    assert_eq!(listing(&counts), expected);
+    assert_eq!(counts.top(Some(70), None), counts.top(None, None)[..70]);
+    assert_eq!((counts.iter().count(), counts.tokens()[Kind::Word]), (expected.len(), 400_000));
+}
+
+#[test]
+fn the_scan_leaves_out_only_ids_that_are_not_watched() {
+    for seed in 0..200 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let pieces = ["0", "7", "12", "a", "F", "be", "x", "_", ".", "é", " ", " ", "-", "\n"];
+        let mut text: String = (0..3000).map(|_| rng.choice(pieces).unwrap()).collect();
+        text += &format!(" {} {}z 1", "1".repeat(rng.usize(60..200)), "2".repeat(4096));
+        let ids = naive::tokens(Tokenizer::Words, &text).into_iter().map(|token| token.text);
+        let watched = ids.filter(|it| seed % 2 == 0 && it.len() < 99 && rng.u8(..) < 20).collect();
+        let lexicon = Arc::new(Lexicon { watched, ..Lexicon::default() });
+        let (words, mut tokens) = recount(&lexicon, &text);
+        tokens[Kind::Id] -= 1;
+        for level in levels() {
+            let mut tally = Tally::new(lexicon.clone());
+            tally.level = level;
+            tally.add(&text);
+            let counts = tally.take();
+            assert_eq!((&listing(&counts), counts.tokens()), (&words, tokens), "seed {seed}");
+            assert_eq!(counts.long_tokens(), 1);
+        }
+    }
 }
 
 #[test]

@@ -7,15 +7,25 @@ use fearless_simd::Level;
 
 use super::cells::{CellCounts, Cells};
 use super::counter::{Counter, Sum};
-use super::counts::Counts;
+use super::counts::{Counts, MOST_SUMMED_ALONE, Subtotal};
 use super::example::Examples;
 use super::note::Note;
 use super::once::EventTokens;
+use super::partitions::Partitions;
+use super::short::SHORT;
 use super::table::{Scratch, Table};
 use crate::model::Origin;
 use crate::token::{
-    Kind, LONGEST_TOKEN, Lexicon, Ngrams, Tokenizer, is_social_word, resolve, scan,
+    Kind, LONGEST_TOKEN, Lexicon, Ngrams, Span, Tokenizer, is_social_word, resolve, scan,
+    scan_without_ids,
 };
+
+/// Past so many short spellings, or long ones, a new slot costs more than a few uses in the
+/// partitions do. A word then gets one only after `FREQUENT` uses.
+const FULL_TABLE: [usize; 2] = [1 << 19, 1 << 12];
+const FREQUENT: u64 = 6;
+/// Looking for ids during the scan pays if there is one in this many bytes.
+const BYTES_FOR_AN_ID: usize = 512;
 
 /// Counts the tokens of plain text.
 ///
@@ -29,6 +39,7 @@ use crate::token::{
 /// ```
 pub struct Tally {
     pub(super) level: Level,
+    lexicon: Arc<Lexicon>,
     spellings: Table,
     scratch: Box<Scratch>,
     ngrams: Ngrams,
@@ -40,6 +51,9 @@ pub struct Tally {
     cells: Option<Box<Cells>>,
     /// The tokens of the present event, if each counts once in it.
     once: Option<Box<EventTokens>>,
+    /// Whether the last text had many ids.
+    pub(super) expects_ids: bool,
+    pub(super) full_table: [usize; 2],
 }
 
 /// All that is off the hot path.
@@ -47,6 +61,9 @@ struct ColdPath {
     lexicon: Arc<Lexicon>,
     /// Tokens as stored that came from a span spelled otherwise.
     resolved: Table,
+    /// Rare tokens, and whether short ones and long ones go there yet.
+    partitions: Option<Box<Partitions>>,
+    is_table_full: [bool; 2],
     examples: Examples,
     unlisted_ids: u64,
     long_tokens: u64,
@@ -54,10 +71,20 @@ struct ColdPath {
 
 impl Tally {
     pub fn new(lexicon: Arc<Lexicon>) -> Self {
-        let (resolved, examples) = (Table::default(), Examples::default());
-        let cold = ColdPath { lexicon, resolved, examples, unlisted_ids: 0, long_tokens: 0 };
+        let (resolved, partitions, is_table_full, examples, unlisted_ids, long_tokens) =
+            Default::default();
+        let cold = ColdPath {
+            lexicon: lexicon.clone(),
+            resolved,
+            partitions,
+            is_table_full,
+            examples,
+            unlisted_ids,
+            long_tokens,
+        };
         Self {
             level: Level::new(),
+            lexicon,
             spellings: Table::default(),
             scratch: Box::default(),
             ngrams: Ngrams::default(),
@@ -66,7 +93,16 @@ impl Tally {
             counted: 0,
             cells: None,
             once: None,
+            expects_ids: true,
+            full_table: FULL_TABLE,
         }
+    }
+
+    /// A tally for any size of vocabulary. It is given no origins, as it keeps no example lines.
+    pub fn partitioned(lexicon: Arc<Lexicon>) -> Self {
+        let mut tally = Self::new(lexicon);
+        tally.cold.partitions = Some(Box::default());
+        tally
     }
 
     /// A tally that keeps cells apart, and starts in cell 0. It is emptied by [`Self::take_cells`].
@@ -106,12 +142,19 @@ impl Tally {
             }
             None => self.count(text, origin, &mut Sum),
         }
+        if let Some(partitions) = &mut self.cold.partitions {
+            partitions.compact_if_due(|token, count| {
+                (count >= FREQUENT).then(|| self.spellings.add(token, count, Note::NONE)).is_some()
+            });
+            self.cold.is_table_full =
+                [0, 1].map(|at| self.spellings.lengths()[at] >= self.full_table[at]);
+        }
     }
 
     #[inline]
     fn count(&mut self, text: &str, origin: Option<&Arc<Origin>>, counter: &mut impl Counter) {
-        let Self { spellings, scratch, cold, once, .. } = self;
-        let tokenizer = cold.lexicon.tokenizer;
+        let Self { spellings, scratch, cold, once, lexicon, .. } = self;
+        let tokenizer = lexicon.tokenizer;
         let text = tokenizer.visible(text, &mut self.visible);
         cold.examples.begin_text();
         once.iter_mut().for_each(|once| once.begin_text());
@@ -123,7 +166,9 @@ impl Tally {
                 spellings.count(ngrams.text.as_bytes(), spans, scratch, counter, admit);
             });
         }
-        scan(self.level, tokenizer, text.as_bytes(), |spans| {
+        let drops_ids = tokenizer == Tokenizer::Words && !cold.lexicon.ids && once.is_none();
+        let ids_before = cold.unlisted_ids;
+        let count = |spans: &[Span]| {
             let spans = once.as_mut().map_or(spans, |once| {
                 once.first_uses((tokenizer, text), spans, |token, at| {
                     let note = cold.examples.note(text, at, origin);
@@ -132,7 +177,15 @@ impl Tally {
             });
             let admit = |span: std::ops::Range<usize>| cold.admit(text, span, origin);
             spellings.count(text.as_bytes(), spans, scratch, counter, admit);
-        });
+        };
+        if drops_ids && self.expects_ids {
+            cold.unlisted_ids +=
+                scan_without_ids(self.level, text.as_bytes(), &lexicon.watched, count);
+        } else {
+            scan(self.level, tokenizer, text.as_bytes(), count);
+        }
+        self.expects_ids =
+            (cold.unlisted_ids - ids_before) as usize >= text.len() / BYTES_FOR_AN_ID;
     }
 
     /// Adds to a word as it is written, which is not empty and holds no NUL. Returns false, and
@@ -155,7 +208,12 @@ impl Tally {
     /// The memory in use, in bytes.
     pub fn bytes(&self) -> usize {
         let cells = self.cells.as_deref().map_or(0, Cells::bytes);
-        self.spellings.bytes() + self.cold.resolved.bytes() + self.cold.examples.bytes() + cells
+        let partitions = self.cold.partitions.as_deref().map_or(0, Partitions::bytes);
+        self.spellings.bytes()
+            + self.cold.resolved.bytes()
+            + self.cold.examples.bytes()
+            + cells
+            + partitions
     }
 
     /// The counts of a tally that counts by cell. `ranks` gives each cell its number in them.
@@ -167,21 +225,37 @@ impl Tally {
 
     /// Hands over what has been counted, and starts again from nothing.
     pub fn take(&mut self) -> Counts {
+        self.take_subtotal().sum([])
+    }
+
+    /// [`Self::take`] for counts that are to be added to others.
+    pub fn take_subtotal(&mut self) -> Subtotal {
         let mut table = std::mem::take(&mut self.spellings);
         self.counted = 0;
         let cold = &mut self.cold;
+        let is_large = table.len() > MOST_SUMMED_ALONE / 2;
         table.take_respelled(|spelling, count, note| {
             let spelling = String::from_utf8_lossy(spelling);
-            resolve(cold.lexicon.tokenizer, &spelling, &mut |token| cold.add(token, count, note));
+            resolve(self.lexicon.tokenizer, &spelling, &mut |token| {
+                let is_listed = cold.is_listed(token);
+                match cold.partitions.as_mut().filter(|_| is_large && is_listed) {
+                    Some(partitions) => partitions.add(token.as_bytes(), count),
+                    None => cold.add(token, count, note),
+                }
+            });
         });
         table.absorb(std::mem::take(&mut cold.resolved));
-        Counts {
-            lexicon: cold.lexicon.clone(),
-            tables: vec![table],
+        cold.is_table_full = [false; 2];
+        Subtotal(Counts {
             examples: std::mem::take(&mut cold.examples),
             unlisted_ids: std::mem::take(&mut cold.unlisted_ids),
             long_tokens: std::mem::take(&mut cold.long_tokens),
-        }
+            ..Counts::new(
+                cold.lexicon.clone(),
+                table,
+                cold.partitions.as_deref_mut().map(std::mem::take),
+            )
+        })
     }
 }
 
@@ -217,12 +291,20 @@ impl ColdPath {
             self.unlisted_ids += 1;
             return None;
         }
+        let is_respelled = words && bytes.iter().any(u8::is_ascii_uppercase);
+        if !is_respelled && self.sets_aside(bytes) {
+            return None;
+        }
         let note = self.examples.note(text, span.start, origin);
-        Some(if words && bytes.iter().any(u8::is_ascii_uppercase) {
-            note.respelled()
-        } else {
-            note
-        })
+        Some(if is_respelled { note.respelled() } else { note })
+    }
+
+    /// Counts a token that is stored as it is spelled in the partitions, if the table is full.
+    #[inline(always)]
+    fn sets_aside(&mut self, token: &[u8]) -> bool {
+        let is_full = self.is_table_full[usize::from(token.len() > SHORT)];
+        let partitions = self.partitions.as_mut().filter(|_| is_full);
+        partitions.map(|partitions| partitions.add(token, 1)).is_some()
     }
 
     #[cold]
@@ -269,6 +351,8 @@ impl ColdPath {
         let ngram = &ngrams.text[span.clone()];
         if !self.is_listed(ngram) {
             self.add(ngram, 1, Note::NONE);
+            return None;
+        } else if self.sets_aside(ngram.as_bytes()) {
             return None;
         }
         let Some(origin) = origin else { return Some(Note::NONE) };

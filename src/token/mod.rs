@@ -4,6 +4,7 @@
 //! span with other characters may hold any number, and [`resolve`] takes it apart.
 
 pub(crate) mod escape;
+mod ids;
 mod kind;
 mod lexicon;
 mod list;
@@ -17,6 +18,7 @@ mod social;
 mod span;
 mod tokenizer;
 mod unseen;
+mod unspaced;
 mod watched;
 mod words;
 
@@ -25,7 +27,7 @@ pub use lexicon::{LONGEST_TOKEN, Lexicon, NotOneToken, one_token};
 pub use list::{Token, tokens};
 pub(crate) use ngram::Ngrams;
 pub(crate) use resolve::resolve;
-pub use scan::scan;
+pub use scan::{scan, scan_without_ids};
 pub(crate) use social::{ends_every_token, is_word as is_social_word};
 pub use span::Span;
 pub use tokenizer::{NGRAM_LENGTHS, Splitter, Tokenizer};

@@ -3,9 +3,11 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask8x64, u8x64, u32x8};
 
+use super::ids::{IdClasses, OpenSpan, without_spans};
 use super::social::Chunks;
 use super::span::Span;
 use super::tokenizer::{Splitter, Tokenizer};
+use super::watched::Watched;
 
 const BLOCK: usize = 64;
 /// Spans are handed over once there are this many edges: enough to overlap their cache misses, and
@@ -16,13 +18,13 @@ const EDGES_AT_ONCE: usize = 512;
 const WORDS: u8 = 0;
 const SOLID: u8 = 1;
 const LINES: u8 = 2;
+const WORDS_BUT_IDS: u8 = 3;
 
 /// Gives `sink` the spans of `text` in order, some hundreds at a time.
 ///
 /// Every byte outside ASCII counts as a letter here. `text` is shorter than 4 GiB.
 #[inline]
 pub fn scan(level: Level, tokenizer: Tokenizer, text: &[u8], mut sink: impl FnMut(&[Span])) {
-    assert!(u32::try_from(text.len() + BLOCK).is_ok(), "frames are far smaller than 4 GiB");
     let mut scanner = Scanner::new(text);
     let mut chunks = (tokenizer.splitter() == Splitter::Social).then(|| Chunks::new(text));
     while scanner.at <= text.len() {
@@ -35,11 +37,29 @@ pub fn scan(level: Level, tokenizer: Tokenizer, text: &[u8], mut sink: impl FnMu
                 dispatch!(level, simd => scanner.fill::<_, SOLID>(simd));
             }
         }
-        let (spans, open) = scanner.edges[..scanner.found].as_chunks_mut();
-        let length = chunks.as_mut().map_or(spans.len(), |chunks| chunks.widen(spans));
-        sink(&spans[..length]);
-        (scanner.found, scanner.edges[0]) = open.first().map_or((0, 0), |&start| (1, start));
+        scanner.drain(|spans| {
+            let length = chunks.as_mut().map_or(spans.len(), |chunks| chunks.widen(spans));
+            sink(&spans[..length]);
+        });
     }
+}
+
+/// [`scan`] for [`Tokenizer::Words`], which leaves out most of the ids that are not `watched`, and
+/// returns how many.
+#[inline]
+pub fn scan_without_ids(
+    level: Level,
+    text: &[u8],
+    watched: &Watched,
+    mut sink: impl FnMut(&[Span]),
+) -> u64 {
+    let mut scanner =
+        Scanner { watched: watched.has_ids().then_some(watched), ..Scanner::new(text) };
+    while scanner.at <= text.len() {
+        dispatch!(level, simd => scanner.fill::<_, WORDS_BUT_IDS>(simd));
+        scanner.drain(|spans| sink(spans));
+    }
+    scanner.ids
 }
 
 /// One bit for each byte of a block.
@@ -58,18 +78,32 @@ struct Scanner<'a> {
     /// Starts and ends, in turn.
     edges: [u32; EDGES_AT_ONCE + BLOCK + 8],
     found: usize,
+    open: OpenSpan,
+    watched: Option<&'a Watched>,
+    /// How many spans were left out.
+    ids: u64,
 }
 
 impl<'a> Scanner<'a> {
     fn new(text: &'a [u8]) -> Self {
-        let edges = [0; EDGES_AT_ONCE + BLOCK + 8];
-        Self { text, at: 0, previous: Classes::default(), edges, found: 0 }
+        assert!(u32::try_from(text.len() + BLOCK).is_ok(), "frames are far smaller than 4 GiB");
+        let (edges, (previous, open)) = ([0; EDGES_AT_ONCE + BLOCK + 8], Default::default());
+        Self { text, at: 0, previous, edges, found: 0, open, watched: None, ids: 0 }
+    }
+
+    /// Hands over the spans that have ended.
+    #[inline(always)]
+    fn drain(&mut self, sink: impl FnOnce(&mut [Span])) {
+        let (spans, open) = self.edges[..self.found].as_chunks_mut();
+        sink(spans);
+        (self.found, self.edges[0]) = open.first().map_or((0, 0), |&start| (1, start));
     }
 
     /// Scans until `edges` is full. The last block is padded with NULs, which end the last span.
     #[inline(always)]
     fn fill<S: Simd, const SPANS: u8>(&mut self, simd: S) {
         let (mut at, mut found, mut previous) = (self.at, self.found, self.previous);
+        let (mut open, mut ids) = (self.open, self.ids);
         while found < EDGES_AT_ONCE && at <= self.text.len() {
             let rest = &self.text[at..];
             let block = match rest.first_chunk() {
@@ -77,16 +111,54 @@ impl<'a> Scanner<'a> {
                 None => u8x64::load_array(simd, padded(rest)),
             };
             let classes = match SPANS {
-                WORDS => words(block, previous, self.text, at),
+                WORDS | WORDS_BUT_IDS => words(block, previous, self.text, at),
                 SOLID => solid(block),
                 _ => lines(block),
             };
-            let edges = classes.inside ^ (classes.inside << 1 | previous.inside >> 63);
+            let Classes { inside, digits, .. } = classes;
+            let mut edges = inside ^ (inside << 1 | previous.inside >> 63);
+            if SPANS == WORDS_BUT_IDS {
+                let (starts, not_ascii) = (edges & inside, block.simd_ge(0x80).to_bitmask());
+                let hex_letters = between(block | 0x20, b'a', b'f').to_bitmask();
+                let mut ends =
+                    open.ends_of_ids(IdClasses { inside, starts, digits, hex_letters, not_ascii });
+                if let Some(watched) = self.watched {
+                    ends = self.unwatched(watched, (at, found), starts, ends);
+                }
+                let (starts, began_earlier) = without_spans(starts, ends);
+                edges = starts | edges & !inside & !ends;
+                found -= usize::from(began_earlier);
+                ids += u64::from(ends.count_ones());
+            }
             let room = self.edges[found..].first_chunk_mut().expect("a block's edges fit");
             found += write_positions(simd, edges, at as u32, room);
             (at, previous) = (at + BLOCK, classes);
         }
         (self.at, self.found, self.previous) = (at, found, previous);
+        (self.open, self.ids) = (open, ids);
+    }
+
+    /// The `ends` of those spans of the block at `at` that are not watched.
+    #[inline(always)]
+    fn unwatched(
+        &self,
+        watched: &Watched,
+        (at, found): (usize, usize),
+        starts: u64,
+        ends: u64,
+    ) -> u64 {
+        let (mut left, mut unwatched) = (ends, ends);
+        let earlier = self.edges[found.saturating_sub(1)] as usize;
+        while left != 0 {
+            let end = left.trailing_zeros();
+            let start = (starts & !(u64::MAX << end)).checked_ilog2();
+            let start = start.map_or(earlier, |start| at + start as usize);
+            if watched.has_in_any_case(&self.text[start..at + end as usize]) {
+                unwatched ^= 1 << end;
+            }
+            left &= left - 1;
+        }
+        unwatched
     }
 }
 
@@ -101,6 +173,19 @@ fn padded(rest: &[u8]) -> [u8; BLOCK] {
 /// branch depends on the text.
 #[inline(always)]
 fn write_positions<S: Simd>(simd: S, bits: u64, base: u32, out: &mut [u32; BLOCK + 8]) -> usize {
+    // Only there is compressing one instruction.
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx512().is_some() {
+        let places = u8x64::from_fn(simd, |at| at as u8);
+        let (low, high) = places.compress(mask8x64::from_bitmask(simd, bits)).widen();
+        let ((first, second), (third, fourth)) = (low.widen(), high.widen());
+        for (positions, room) in
+            [first, second, third, fourth].into_iter().zip(out.as_chunks_mut::<16>().0)
+        {
+            (positions + base).store_slice(room);
+        }
+        return bits.count_ones() as usize;
+    }
     static SET_BITS: [[u32; 8]; 256] = {
         let (mut table, mut at) = ([[0; 8]; 256], 0);
         while at < 256 * 8 {

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use super::kind::Kind;
+
 const SIEVE_WORDS: usize = 512;
 
 /// Tokens as stored, in ascending order.
@@ -10,6 +12,7 @@ pub struct Watched {
     tokens: Vec<String>,
     /// A bit for each token. It is empty if there are none.
     sieve: Vec<u64>,
+    has_ids: bool,
 }
 
 impl Watched {
@@ -21,6 +24,10 @@ impl Watched {
         !self.sieve.is_empty()
             && has_bit()
             && self.tokens.binary_search_by(|it| it.bytes().cmp(lower())).is_ok()
+    }
+
+    pub fn has_ids(&self) -> bool {
+        self.has_ids
     }
 
     pub fn has(&self, token: &[u8]) -> bool {
@@ -47,7 +54,8 @@ impl FromIterator<String> for Watched {
         for bit in tokens.iter().map(|token| bit(token.as_bytes())) {
             sieve[bit / 64] |= 1 << (bit % 64);
         }
-        Self { tokens, sieve }
+        let has_ids = tokens.iter().any(|token| Kind::of(token.as_bytes()) == Kind::Id);
+        Self { tokens, sieve, has_ids }
     }
 }
 

@@ -1,11 +1,12 @@
 //! The token rules for any script, a character at a time.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 use icu_properties::CodePointMapData;
 use icu_properties::props::{GeneralCategory, GeneralCategoryGroup, Script};
-use icu_segmenter::{WordSegmenter, WordSegmenterBorrowed};
+
+use super::unspaced::word_ends;
 
 /// An unbroken run of an unspaced script is segmented in pieces of this many characters.
 pub(crate) const LONGEST_RUN: usize = 1024;
@@ -16,9 +17,6 @@ pub(crate) const GERSHAYIM: char = '\u{5f4}';
 const MODIFIER_APOSTROPHE: char = '\u{2bc}';
 const ZERO_WIDTH_JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
 const NFC: ComposingNormalizerBorrowed<'static> = ComposingNormalizerBorrowed::new_nfc();
-
-static DICTIONARIES: LazyLock<WordSegmenterBorrowed<'static>> =
-    LazyLock::new(|| WordSegmenter::new_dictionary(Default::default()));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Class {
@@ -31,7 +29,17 @@ pub(crate) enum Class {
     Other,
 }
 
+/// It is worked out once for each 256 characters that are in use.
+#[inline]
 pub(crate) fn class(c: char) -> Class {
+    static PAGES: [OnceLock<[Class; 256]>; 256] = [const { OnceLock::new() }; 256];
+    let Some(page) = PAGES.get(c as usize / 256) else { return class_by_properties(c) };
+    let class =
+        |at| char::from_u32(c as u32 & !255 | at as u32).map_or(Class::Other, class_by_properties);
+    page.get_or_init(|| std::array::from_fn(class))[c as usize % 256]
+}
+
+fn class_by_properties(c: char) -> Class {
     let category = CodePointMapData::<GeneralCategory>::new().get(c);
     if GeneralCategoryGroup::Letter.contains(category) {
         if c >= '\u{e00}' && is_unspaced(c) { Class::Unspaced } else { Class::Letter }
@@ -135,14 +143,11 @@ fn is_between_letters(text: &str, at: usize) -> bool {
 
 fn segment(run: &str, sink: &mut dyn FnMut(&str)) {
     let run = NFC.normalize(run);
-    // A token starts with a letter, so a break before a mark is not taken.
-    let starts_token =
-        |&at: &usize| run[at..].chars().next().is_none_or(|c| class(c) == Class::Unspaced);
     let mut start = 0;
-    for end in DICTIONARIES.segment_str(&run).filter(starts_token) {
-        if end > start {
-            sink(run[start..end].trim_end_matches(ZERO_WIDTH_JOINERS));
+    word_ends(&run, |end| {
+        // A token starts with a letter, so a break before a mark is not taken.
+        if end > start && run[end..].chars().next().is_none_or(|c| class(c) == Class::Unspaced) {
+            sink(run[std::mem::replace(&mut start, end)..end].trim_end_matches(ZERO_WIDTH_JOINERS));
         }
-        start = end;
-    }
+    });
 }

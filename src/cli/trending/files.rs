@@ -9,7 +9,7 @@ use super::rows::{Report, Rows};
 use super::{Trending, WORDS_PER_ROW};
 use crate::cli::Failure;
 use crate::cli::count::{filter, progress, stream_glob};
-use crate::config::{self, ConfigError};
+use crate::config::ConfigError;
 use crate::engine::clock;
 use crate::model::window::{gcd, label, rfc3339};
 use crate::model::{MINUTE, Window};
@@ -107,8 +107,7 @@ impl Trending {
             ));
         }
         let (rules, memory, kind) = (self.text.rules()?, self.memory.share_out(), self.kind()?);
-        let (workers, only) =
-            (config::workers(self.workers)?, stream_glob(self.asking.stream.as_deref())?);
+        let (workers, only) = (self.workers.start()?, stream_glob(self.asking.stream.as_deref())?);
         let is_dated = self.baseline.is_empty();
         if !is_dated && (self.time.is_given() || rules.format == Format::Pairs) {
             return Err(Failure::Usage(

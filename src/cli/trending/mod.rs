@@ -11,8 +11,8 @@ use rows::Report;
 pub use rows::Rows;
 
 use super::client::{Asking, Client, moment};
-use super::memory::MemoryOption;
 use super::output::OutputOption;
+use super::resources::{MemoryOption, WorkersOption};
 use super::{Failure, log};
 use crate::config::{ConfigError, TextOptions, TimeOptions};
 use crate::model::window::{label, parse_seconds};
@@ -49,9 +49,8 @@ pub struct Trending {
     /// Compare PATH with this text, such as a passing build's; neither needs timestamps (repeatable)
     #[arg(long, value_name = "PATH", conflicts_with_all = ["at", "ago", "since", "until", "window"])]
     baseline: Vec<PathBuf>,
-    /// With PATH: counting threads [default: all cores]
-    #[arg(long, env = "WORDTIDE_WORKERS", value_name = "N")]
-    workers: Option<usize>,
+    #[command(flatten)]
+    workers: WorkersOption,
     #[command(flatten)]
     memory: MemoryOption,
     #[command(flatten)]

@@ -1,11 +1,31 @@
-//! `--memory`, for the commands that read once.
+//! `--workers` and `--memory`, for the commands that read once.
 
 use std::sync::Arc;
 
 use bytesize::ByteSize;
 use clap::Args;
 
+use crate::config::{self, ConfigError};
 use crate::offline::Memory;
+
+#[derive(Args, Clone, Copy, Debug)]
+pub struct WorkersOption {
+    /// Threads for reading files, counting and sorting [default: all cores]
+    #[arg(long, env = "WORDTIDE_WORKERS", value_name = "N")]
+    workers: Option<usize>,
+}
+
+impl WorkersOption {
+    /// Gives their number. It also holds summing and sorting, which otherwise take all cores, to it.
+    pub fn start(self) -> Result<usize, ConfigError> {
+        let workers = config::workers(self.workers)?;
+        if self.workers.is_some() {
+            // If the threads cannot be had now, sorting tries again for its own.
+            let _ = rayon::ThreadPoolBuilder::new().num_threads(workers).build_global();
+        }
+        Ok(workers)
+    }
+}
 
 #[derive(Args, Clone, Copy, Debug)]
 pub struct MemoryOption {
