@@ -130,9 +130,11 @@ impl TextRules {
 
     /// Whether no line counts just as it stands, so that each must be read whole.
     pub(super) fn judges_every_line(&self) -> bool {
-        self.has_filters()
-            || !self.fields.is_empty()
-            || !matches!(self.format, Format::Auto | Format::Plain)
+        self.has_filters() || self.picks_apart_every_line()
+    }
+
+    pub(super) fn picks_apart_every_line(&self) -> bool {
+        !self.fields.is_empty() || !matches!(self.format, Format::Auto | Format::Plain)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Searches for rare pairs of bytes, 64 bytes at a time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, mask8x64, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
 
 pub const BLOCK: usize = 64;
 
@@ -81,6 +81,27 @@ pub fn window<S: Simd>(
     (u8x64::from_slice(simd, &window[..BLOCK]), u8x64::from_slice(simd, &window[1..]))
 }
 
+/// Where the first of the bytes `a` and `b` is. It is for short distances, over which a call of
+/// `memchr` would take longer than the search.
+#[inline(always)]
+pub fn first_near(bytes: &[u8], [a, b]: [u8; 2]) -> Option<usize> {
+    const NEAR: usize = 16;
+    let Some(last) = bytes.len().checked_sub(NEAR) else {
+        return bytes.iter().position(|&byte| byte == a || byte == b);
+    };
+    for step in 0..8 {
+        let at = last.min(step * NEAR);
+        let found = dispatch!(Level::baseline(), simd => {
+            let block = u8x16::from_slice(simd, &bytes[at..at + NEAR]);
+            (block.simd_eq(a) | block.simd_eq(b)).to_bitmask()
+        });
+        if found != 0 || at == last {
+            return (found != 0).then(|| at + found.trailing_zeros() as usize);
+        }
+    }
+    memchr::memchr2(a, b, &bytes[8 * NEAR..]).map(|at| 8 * NEAR + at)
+}
+
 /// A table for [`any_of`]. The members must differ in their last four bits.
 pub const fn byte_set(members: &[u8]) -> [u8; BLOCK] {
     let (mut table, mut at) = ([0; BLOCK], 0);
@@ -119,6 +140,15 @@ mod tests {
 
         fn matches<S: Simd>(block: u8x64<S>, next: u8x64<S>) -> u64 {
             (Self::may_match(block) & !next.simd_eq(b'b')).to_bitmask()
+        }
+    }
+
+    #[test]
+    fn the_first_of_two_bytes_is_found_at_any_distance() {
+        for (length, at) in (0..160).flat_map(|length| (0..=length).map(move |at| (length, at))) {
+            let bytes =
+                Vec::from_iter((0..length).map(|it| if it < at { b'x' } else { b"ab"[it % 2] }));
+            assert_eq!(first_near(&bytes, *b"ab"), (at < length).then_some(at));
         }
     }
 

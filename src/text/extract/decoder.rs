@@ -5,6 +5,7 @@ use crate::text::format::value::{Scalar, Spelling};
 use crate::text::format::{access, escapes, json, logfmt};
 use crate::text::{Format, TextRules};
 use crate::token::Splitter;
+use crate::token::search::first_near;
 
 /// Text within text is followed through this many levels of escapes.
 const DEEPEST: usize = 6;
@@ -66,8 +67,7 @@ impl<'a> Decoder<'a> {
         }
         let start = out.len();
         value.push_to(out);
-        if memchr::memchr2(b'\\', b'%', &out.as_bytes()[start..]).is_some() && self.depth < DEEPEST
-        {
+        if first_near(&out.as_bytes()[start..], *b"\\%").is_some() && self.depth < DEEPEST {
             let text = out.split_off(start);
             self.deeper().push_line(&text, starts_with_key(&text), out);
         }

@@ -260,9 +260,10 @@ impl Unwrapper {
 
         let is_syslog = || match self.rules.format {
             Format::Syslog => syslog::parse(text).is_some(),
-            format => format == Format::Auto && fresh && syslog::has_header(text),
+            _ => fresh && syslog::has_header(text),
         };
-        if memchr::memchr(b'#', text.as_bytes()).is_some() && is_syslog() {
+        let may_be_syslog = matches!(self.rules.format, Format::Syslog | Format::Auto);
+        if may_be_syslog && memchr::memchr(b'#', text.as_bytes()).is_some() && is_syslog() {
             let mut decoded = std::mem::take(&mut self.unescaped);
             decoded.clear();
             escapes::push_octal_decoded(text, &mut decoded);

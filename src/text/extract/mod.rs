@@ -4,6 +4,7 @@
 //! ([`unpack`]) and its escapes decoded ([`decoder`]). Under `auto`, only the lines that
 //! [`suspects`] finds go through these steps, and the others are handed on in place.
 
+mod candidates;
 mod decoder;
 mod lines;
 mod long;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use super::pairs::{self, BadRow, PairRow};
 use super::{Format, Frame, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules, utf8};
+use candidates::Candidates;
 use lines::FrameLines;
 use message::{Line, Message, Reading, Unwrapper};
 pub use record::Record;
@@ -45,12 +47,18 @@ pub struct Extractor {
     unwrapper: Unwrapper,
     unpacker: Unpacker,
     rewritten: String,
+    /// With these, lines that no filter can match are not read one by one.
+    candidates: Option<Candidates>,
 }
 
 impl Extractor {
     pub fn new(rules: Arc<TextRules>) -> Self {
         let (unwrapper, unpacker) = (Unwrapper::new(rules.clone()), Unpacker::new(rules.clone()));
-        Self { rules, unwrapper, unpacker, rewritten: String::new() }
+        let is_worth_it = rules.has_filters() && !rules.picks_apart_every_line();
+        let candidates = is_worth_it
+            .then(|| Candidates::new(rules.include.iter().chain(&rules.exclude)))
+            .flatten();
+        Self { rules, unwrapper, unpacker, rewritten: String::new(), candidates }
     }
 
     pub fn rules(&self) -> &TextRules {
@@ -78,8 +86,9 @@ impl Extractor {
         }
         self.unpacker.set_header(frame.header.as_ref());
         let mut lines = FrameLines::new(frame, &text, errors);
-        let skips = !self.rules.judges_every_line();
-        let Self { unwrapper, unpacker, rewritten, .. } = self;
+        let Self { rules, unwrapper, unpacker, rewritten, candidates } = self;
+        let (skips, filters) = (!rules.judges_every_line(), rules.has_filters());
+        let mut candidates = candidates.as_ref().map(|it| it.lines(text.as_bytes(), rules.format));
         rewritten.clear();
         // Lines from here on count as they stand, and have not been handed on.
         let mut standing = 0;
@@ -88,9 +97,18 @@ impl Extractor {
             if skips && standing < lines.at {
                 lines.skip_to(suspects::next_line(text.as_bytes(), lines.at));
             }
+            if let Some(candidates) = candidates.as_mut().filter(|_| unwrapper.is_idle()) {
+                let from = lines.at;
+                lines.skip_to(candidates.next_line(from));
+                if !rules.include.is_empty() {
+                    rewritten.push_str(&text[standing..from]);
+                    standing = lines.at;
+                }
+            }
             let start = lines.at;
             let Some(line) = lines.next() else { break };
-            if standing < start && !rewritten.is_empty() {
+            // Between lines that are left out, the pieces would be too small to count well.
+            if standing < start && (filters || !rewritten.is_empty()) {
                 rewritten.push_str(&text[standing..start]);
                 standing = start;
             }

@@ -6,10 +6,12 @@ use smallvec::SmallVec;
 
 use super::escapes;
 use super::value::{Scalar, Spelling, listed_bytes};
+use crate::token::search::first_near;
 
 /// How deeply objects and arrays may nest.
 pub const DEEPEST: usize = 128;
 pub const LITERALS: [&str; 6] = ["true", "false", "null", "NaN", "Infinity", "-Infinity"];
+const STOPS: [u8; 2] = *b"\"\\";
 
 /// Why a text is not one JSON object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,20 +23,27 @@ pub enum Fault {
 }
 
 /// Reads the string that `text` holds from just after its opening quote. Also returns the rest.
-#[inline]
+#[inline(always)]
 pub fn string(text: &str) -> Result<(Scalar<'_>, &str), Fault> {
-    let bytes = text.as_bytes();
-    let (mut at, mut spelling) = (0, Spelling::Verbatim);
+    let (mut at, mut spelling) =
+        (first_near(text.as_bytes(), STOPS).ok_or(Fault::CutShort)?, Spelling::Verbatim);
+    if text.as_bytes()[at] != b'"' {
+        (at, spelling) = (end_past_escapes(text.as_bytes(), at)?, Spelling::Backslashes);
+    }
+    Ok((Scalar { written: &text[..at], spelling }, &text[at + 1..]))
+}
+
+/// Where the string ends that has an escape at `at`.
+fn end_past_escapes(bytes: &[u8], mut at: usize) -> Result<usize, Fault> {
     loop {
-        at += memchr::memchr2(b'"', b'\\', &bytes[at..]).ok_or(Fault::CutShort)?;
         at += match bytes[at..] {
-            [b'"', ..] => return Ok((Scalar { written: &text[..at], spelling }, &text[at + 1..])),
+            [b'"', ..] => return Ok(at),
             [_, b'n' | b't' | b'r' | b'b' | b'f' | b'"' | b'\\' | b'/', ..] => 2,
             // nginx writes `\x22` in its JSON too, unless it is told not to.
             [_, b'u' | b'x', ..] => escapes::backslash(&bytes[at..]).ok_or(Fault::Broken)?.1,
             _ => return Err(Fault::Broken),
         };
-        spelling = Spelling::Backslashes;
+        at += first_near(&bytes[at..], STOPS).ok_or(Fault::CutShort)?;
     }
 }
 
@@ -54,8 +63,8 @@ pub fn walk_all<'a>(
     text: &'a str,
     visit: impl FnMut(&[Scalar<'a>], Scalar<'a>),
 ) -> Result<(), Fault> {
-    let mut walker =
-        Walker { text, is_journal: None, rest: text, keys: SmallVec::from_slice(keys), visit };
+    let mut walker = Walker { text, is_journal: None, rest: text, keys: SmallVec::new(), visit };
+    keys.iter().for_each(|&key| walker.keys.push(key));
     while let Ok(next) = walker.peek() {
         if !matches!(next, b'{' | b'[') {
             return Err(Fault::Broken);
@@ -77,7 +86,7 @@ pub fn at_end<T>(line: &str, mut walk: impl FnMut(usize) -> Result<T, Fault>) ->
         bytes @ [.., b']'] => (bytes, *b"[]"),
         _ => return Err(Fault::Broken),
     };
-    let first = memchr::memchr(b'{', bytes);
+    let first = if bytes[0] == b'{' { Some(0) } else { memchr::memchr(b'{', bytes) };
     match first.map_or(Err(Fault::Broken), &mut walk) {
         // The first brace belongs to the prefix, or is in an array. An object that is cut short is
         // different: it may end in an inner object, but that is not what the line holds.
@@ -134,41 +143,43 @@ impl<'a, F: FnMut(&[Scalar<'a>], Scalar<'a>)> Walker<'a, F> {
         Ok(())
     }
 
+    /// Most members are strings, so those are read here, with the rest of the text in registers.
     fn object(&mut self, depth: usize) -> Result<(), Fault> {
-        self.list(b'}', |walker| {
-            let key = walker.string()?;
-            walker.expect(b':')?;
-            walker.keys.push(key);
-            walker.value(depth)?;
-            walker.keys.pop();
-            Ok(())
-        })
+        let mut rest = self.rest;
+        while next_byte(&mut rest)? != b'}' {
+            let (key, after) = string(after_byte(rest, b'"')?)?;
+            rest = after_byte(after, b':')?;
+            self.keys.push(key);
+            if next_byte(&mut rest)? == b'"' {
+                let value;
+                (value, rest) = string(&rest[1..])?;
+                (self.visit)(&self.keys, value);
+            } else {
+                self.rest = rest;
+                self.value(depth)?;
+                rest = self.rest;
+            }
+            self.keys.pop();
+            if next_byte(&mut rest)? != b'}' {
+                rest = after_byte(rest, b',')?;
+            }
+        }
+        self.rest = &rest[1..];
+        Ok(())
     }
 
     fn array(&mut self, depth: usize) -> Result<(), Fault> {
-        self.list(b']', |walker| walker.value(depth))
-    }
-
-    fn list(
-        &mut self,
-        close: u8,
-        item: impl Fn(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        if self.peek()? != close {
-            item(self)?;
-            while self.peek()? != close {
+        while self.peek()? != b']' {
+            self.value(depth)?;
+            if self.peek()? != b']' {
                 self.expect(b',')?;
-                if self.peek()? != close {
-                    item(self)?;
-                }
             }
         }
-        self.expect(close)
+        self.expect(b']')
     }
 
     fn string(&mut self) -> Result<Scalar<'a>, Fault> {
-        self.expect(b'"')?;
-        let (scalar, rest) = string(self.rest)?;
+        let (scalar, rest) = string(after_byte(self.rest, b'"')?)?;
         self.rest = rest;
         Ok(scalar)
     }
@@ -213,21 +224,29 @@ impl<'a, F: FnMut(&[Scalar<'a>], Scalar<'a>)> Walker<'a, F> {
         Some(Scalar { written, spelling: Spelling::Bytes })
     }
 
-    /// The next byte that is not white space.
     #[inline]
     fn peek(&mut self) -> Result<u8, Fault> {
-        self.rest = self.rest.trim_ascii_start();
-        self.rest.bytes().next().ok_or(Fault::CutShort)
+        next_byte(&mut self.rest)
     }
 
     #[inline]
     fn expect(&mut self, wanted: u8) -> Result<(), Fault> {
-        if self.peek()? != wanted {
-            return Err(Fault::Broken);
-        }
-        self.rest = &self.rest[1..];
+        self.rest = after_byte(self.rest, wanted)?;
         Ok(())
     }
+}
+
+/// Passes over white space, and gives the byte after it.
+#[inline(always)]
+fn next_byte(rest: &mut &str) -> Result<u8, Fault> {
+    *rest = rest.trim_ascii_start();
+    rest.bytes().next().ok_or(Fault::CutShort)
+}
+
+/// What follows the next byte that is not white space, which must be the `wanted` one.
+#[inline(always)]
+fn after_byte(mut rest: &str, wanted: u8) -> Result<&str, Fault> {
+    if next_byte(&mut rest)? == wanted { Ok(&rest[1..]) } else { Err(Fault::Broken) }
 }
 
 pub fn starts_like_an_object(text: &str) -> bool {

@@ -40,7 +40,9 @@ impl<'a> Scalar<'a> {
             self.push_to(&mut unescaped);
             return text.strip_prefix(&unescaped);
         };
-        text.strip_prefix(prefix)
+        // Most keys differ in their first byte, which saves a call.
+        let may_match = prefix.is_empty() || prefix.bytes().next() == text.bytes().next();
+        if may_match { text.strip_prefix(prefix) } else { None }
     }
 
     /// The text without its last character, if that is an escaped line feed.
