@@ -190,7 +190,9 @@ impl Input {
     fn open_stored(&self) -> io::Result<Stored> {
         match &self.location {
             Location::Standard => Stored::stream(crate::input::stdin::open()?),
-            Location::Local(path) if self.inode.is_some() => Stored::file(File::open(path)?),
+            Location::Local(path) if self.inode.is_some() => {
+                Stored::file(File::open(path)?, self.bytes.unwrap_or(0))
+            }
             Location::Local(path) => Stored::stream(File::open(path)?),
             Location::Hdfs(path) => Stored::stream(path.open()?),
         }

@@ -4,12 +4,13 @@
 //! cache. Each begins with a stream of its own, and joins another's once none is left.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use indicatif::ProgressBar;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::counts::{FileCounts, Words};
 use super::groups::{Grouping, StreamGroups};
@@ -127,6 +128,8 @@ struct Shared<'a> {
     rules: Arc<TextRules>,
     workers: usize,
     streams: Vec<Mutex<Stream>>,
+    /// Signalled when a stream has taken a chunk or has ended.
+    turns: Vec<Condvar>,
     next: AtomicUsize,
     has_failed: AtomicBool,
     runs: Mutex<Vec<Arc<Run>>>,
@@ -160,6 +163,7 @@ impl Job<'_> {
             }),
             workers,
             streams,
+            turns: self.inputs.iter().map(|_| Condvar::new()).collect(),
             next,
             has_failed,
             runs,
@@ -258,7 +262,7 @@ impl Shared<'_> {
             let outcome = worker.read(index);
             // After a failure this closes the stream, for whose memory another worker may be
             // waiting.
-            self.close(&mut self.streams[index].lock());
+            self.close(index, &mut self.streams[index].lock());
             outcome?;
         }
         self.fields.lock().merge(worker.extractor.field_survey());
@@ -294,17 +298,14 @@ impl Shared<'_> {
                     Stream::Open(OpenStream { opened, framer, frames: 0, dated: None }.into());
             }
         }
-        let Stream::Open(open) = &mut *stream else { return Ok(None) };
-        let frame = loop {
-            match open.opened.next_frame(&mut open.framer) {
-                Ok(Some(frame)) if self.is_chosen(open.opened.text()) => break frame,
-                Ok(Some(_)) if open.opened.is_in_member() => {}
-                ending => {
-                    self.close(&mut stream);
-                    return ending.map(|_| None).map_err(|cause| input.unreadable(cause));
-                }
+        let frame = match self.next_frame(index, &mut stream) {
+            Ok(Some(frame)) => frame,
+            ending => {
+                self.close(index, &mut stream);
+                return ending.map(|_| None).map_err(|cause| input.unreadable(cause));
             }
         };
+        let Stream::Open(open) = &mut *stream else { return Ok(None) };
         open.frames += 1;
         let text = open.opened.text();
         let dated = event_time.as_ref().map(|time| {
@@ -328,6 +329,35 @@ impl Shared<'_> {
         Ok(Some(Piece { frame, text: text.clone(), number: open.frames, dated }))
     }
 
+    /// The next frame of a text that is chosen. The lock is let go while a plain file is read.
+    fn next_frame(
+        &self,
+        index: usize,
+        stream: &mut MutexGuard<Stream>,
+    ) -> io::Result<Option<Frame>> {
+        loop {
+            let Stream::Open(open) = &mut **stream else { return Ok(None) };
+            let chunk = open.opened.claim().map(|it| MutexGuard::unlocked(stream, || it.read()));
+            self.turns[index].wait_while(stream, |stream| {
+                matches!(stream, Stream::Open(open) if !open.opened.is_turn_of(chunk.as_ref()))
+            });
+            let Stream::Open(open) = &mut **stream else { return Ok(None) };
+            self.turns[index].notify_all();
+            let frame = match chunk {
+                Some(chunk) => match open.opened.frame_of(chunk, &mut open.framer)? {
+                    None => continue,
+                    frame => frame,
+                },
+                None => open.opened.next_frame(&mut open.framer)?,
+            };
+            if frame.is_none() || self.is_chosen(open.opened.text()) {
+                return Ok(frame);
+            } else if !open.opened.is_in_member() {
+                return Ok(None);
+            }
+        }
+    }
+
     fn is_chosen(&self, text: &Text) -> bool {
         let Some(glob) = &self.job.streams.only else { return true };
         let is_chosen = glob.matches(&text.stream);
@@ -338,7 +368,8 @@ impl Shared<'_> {
         is_chosen
     }
 
-    fn close(&self, stream: &mut Stream) {
+    fn close(&self, index: usize, stream: &mut Stream) {
+        self.turns[index].notify_all();
         if let Stream::Open(open) = std::mem::replace(stream, Stream::Ended) {
             open.dated.into_iter().for_each(|dated| Outcomes::release(&self.outcomes, dated));
         }

@@ -51,7 +51,7 @@ impl Memory {
     /// Without a `limit`, it is half of what the machine, the cgroup and `ulimit` allow.
     pub fn new(limit: Option<usize>) -> Arc<Self> {
         avoid_temporary_files_in_memory();
-        spare_address_space();
+        tune_allocator();
         Self::with_working_bytes(
             limit.unwrap_or_else(|| allowed_bytes() / 2).max(Self::LEAST) - BASE_BYTES,
         )
@@ -184,12 +184,17 @@ fn cgroup_limit(root: &Path, groups: &str) -> Option<u64> {
     files.filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok()).min()
 }
 
-/// glibc sets aside 64 MiB of address space for each thread, which `ulimit -v` would count.
-fn spare_address_space() {
+/// glibc would give a frame's memory back to the system, and fault it in again for the next. It also
+/// sets aside 64 MiB of address space for each thread, which `ulimit -v` would count.
+fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if getrlimit(Resource::As).current.is_some() {
-        // SAFETY: `mallopt` only sets the allocator's policy, under the allocator's own lock.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    // SAFETY: `mallopt` only sets the allocator's policy, under the allocator's own lock.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        if getrlimit(Resource::As).current.is_some() {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
     }
 }
 

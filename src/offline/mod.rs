@@ -21,6 +21,7 @@ mod pairs;
 mod panes;
 mod reduce;
 mod save;
+mod shared_file;
 mod sort;
 #[cfg(test)]
 mod tests;

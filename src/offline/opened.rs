@@ -9,6 +9,7 @@ use encoding_rs::Encoding;
 use indicatif::ProgressBar;
 
 use super::memory::{DecoderClaim, Memory};
+use super::shared_file::{Chunk, Claim, SharedFile};
 use crate::input::archive::{Archive, Compression};
 use crate::input::streams::stream_of_member;
 use crate::input::{CHUNK_BYTES, HEAD_BYTES, binary_type, looks_binary, read_head};
@@ -25,20 +26,25 @@ pub(super) struct Stored {
 
 enum Content {
     Plain(Box<dyn Read + Send>),
+    Shared(SharedFile),
     PackedFile(File),
     PackedStream(Box<dyn Read + Send>),
 }
 
 impl Stored {
-    /// For a regular file.
-    pub fn file(file: File) -> io::Result<Self> {
+    /// For a regular file of about this length.
+    pub fn file(file: File, length: u64) -> io::Result<Self> {
         let (hole, mut head) = read_head(&file)?;
         if hole == 0 && Compression::sniff(&head).is_some() {
             return Ok(Self { head, content: Content::PackedFile(file) });
         }
         // Some signatures start with a few NULs.
         head.splice(..0, std::iter::repeat_n(0, hole.min(HEAD_BYTES as u64) as usize));
-        Ok(Self { head, content: Content::Plain(Box::new(file)) })
+        let content = match length < CHUNK_BYTES as u64 {
+            true => Content::Plain(Box::new(file)),
+            false => Content::Shared(SharedFile::new(file, length)),
+        };
+        Ok(Self { head, content })
     }
 
     pub fn stream(mut stream: impl Read + Send + 'static) -> io::Result<Self> {
@@ -74,6 +80,7 @@ pub struct Opened {
 
 enum Reader {
     Plain(Box<dyn Read + Send>),
+    Shared(SharedFile),
     Packed(Box<Archive>, DecoderClaim),
     /// A terminal would give more after its end of input, so an ended stream is not read again.
     Ended,
@@ -95,6 +102,7 @@ impl Opened {
         };
         let reader = match stored.content {
             Content::Plain(reader) => Reader::Plain(reader),
+            Content::Shared(file) => Reader::Shared(file),
             Content::PackedFile(file) => {
                 packed(memory.open_archive(|most| Archive::open(file.into(), most))?)
             }
@@ -105,7 +113,9 @@ impl Opened {
         let (present, progress) = (whole.clone(), progress.clone());
         let mut opened = Self { reader, whole, present, text_ended: false, encoding, progress };
         let has_text = match opened.reader {
-            Reader::Plain(_) => is_to_be_read(&stored.head, encoding, &opened.whole.origin, named)?,
+            Reader::Plain(_) | Reader::Shared(_) => {
+                is_to_be_read(&stored.head, encoding, &opened.whole.origin, named)?
+            }
             _ => opened.next_member(named)?,
         };
         Ok(has_text.then_some(opened))
@@ -142,6 +152,27 @@ impl Opened {
         }
     }
 
+    /// The next chunk, if it can be read while other threads read theirs.
+    pub(super) fn claim(&mut self) -> Option<Claim> {
+        if let Reader::Shared(file) = &mut self.reader { file.claim() } else { None }
+    }
+
+    /// Whether [`Self::frame_of`] may take a chunk or, without one, [`Self::next_frame`] may go on.
+    pub(super) fn is_turn_of(&self, chunk: Option<&Chunk>) -> bool {
+        if let Reader::Shared(file) = &self.reader { file.is_turn_of(chunk) } else { true }
+    }
+
+    /// The frame that a chunk completes, if any.
+    pub(super) fn frame_of(
+        &mut self,
+        chunk: Chunk,
+        framer: &mut Framer,
+    ) -> io::Result<Option<Frame>> {
+        let Reader::Shared(file) = &mut self.reader else { return Ok(None) };
+        self.progress.inc(file.take_back(chunk, framer.input())? as u64);
+        Ok(framer.cut())
+    }
+
     fn read_chunk(&mut self, framer: &mut Framer) -> io::Result<Option<usize>> {
         let mut read = |reader: &mut dyn Read| {
             framer.input().reserve_exact(CHUNK_BYTES);
@@ -149,6 +180,7 @@ impl Opened {
         };
         let (bytes, stored_bytes) = match &mut self.reader {
             Reader::Plain(reader) => read(reader).map(|bytes| (bytes, bytes as u64))?,
+            Reader::Shared(file) => read(file).map(|bytes| (bytes, bytes as u64))?,
             Reader::Packed(archive, claim) => {
                 claim.set(archive.memory_bytes());
                 let before = archive.consumed();

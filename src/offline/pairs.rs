@@ -13,6 +13,7 @@ use crate::model::Origin;
 use crate::run::{BadBlock, RunError};
 use crate::text::pairs::{self, Pair, PairRow};
 use crate::text::{Extractor, Frame, Framer, TextRules};
+use crate::token::search::line_feeds;
 
 /// How much of a bad row its error shows, in bytes.
 const SHOWN_BYTES: usize = 60;
@@ -137,7 +138,7 @@ impl<'a> PairReader<'a> {
                     (*text, *lines) = (opened.text().origin.clone(), 0);
                 }
                 let before = Position { input, line: *lines, order: cursor.order };
-                let rows = memchr::memchr_iter(b'\n', &frame.bytes).count() as u64;
+                let rows = line_feeds(&frame.bytes);
                 // A row that is too long, and a last one, have no line feed here.
                 (*lines, cursor.order) = (*lines + rows, cursor.order + rows + 2);
                 return Ok(Some(Rows { frame, input: cursor.input, text: text.clone(), before }));

@@ -81,6 +81,19 @@ pub fn window<S: Simd>(
     (u8x64::from_slice(simd, &window[..BLOCK]), u8x64::from_slice(simd, &window[1..]))
 }
 
+/// How many line feeds `bytes` hold. It is some times faster than counting with `memchr`.
+pub fn line_feeds(bytes: &[u8]) -> u64 {
+    let (blocks, rest) = bytes.as_chunks();
+    let in_blocks = dispatch!(Level::new(), simd => {
+        let mut count = 0;
+        for block in blocks {
+            count += u64::from(u8x64::load_array_ref(simd, block).simd_eq(b'\n').to_bitmask().count_ones());
+        }
+        count
+    });
+    in_blocks + memchr::memchr_iter(b'\n', rest).count() as u64
+}
+
 /// Where the first of the bytes `a` and `b` is. It is for short distances, over which a call of
 /// `memchr` would take longer than the search.
 #[inline(always)]

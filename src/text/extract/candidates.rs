@@ -8,6 +8,7 @@ use regex_automata::{MatchKind, Span};
 use super::suspects;
 use crate::text::Format;
 use crate::token::escape::ESC;
+use crate::token::search::line_feeds;
 
 /// Searches for the literals with which every match of some patterns starts.
 #[derive(Debug)]
@@ -52,6 +53,42 @@ impl CandidateLines<'_> {
             at if at == end => end,
             at => memchr::memrchr(b'\n', &text[from..at]).map_or(from, |it| from + it + 1),
         };
-        (start, memchr::memchr_iter(b'\n', &text[from..start]).count() as u64)
+        (start, line_feeds(&text[from..start]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::{Extractor, Frame, TextRules};
+    use crate::token::Tokenizer;
+
+    #[test]
+    fn passing_over_lines_counts_what_filtering_each_does() {
+        #[rustfmt::skip]
+        const PIECES: [&str; 14] = [
+            "health", "z", "ok ", "ERROR", " ", "\n", "\n", "\r\n", "\x1b[1m", "%7a", "é",
+            "\n2026-01-01T00:00:00Z stdout P hea", "\n2026-01-01T00:00:00Z stdout F lthz",
+            "\n{\"log\":\"\\u0045RROR\\n\",\"stream\":\"stderr\",\"time\":\"t\"}\n",
+        ];
+        const PATTERNS: [&str; 6] = ["healthz", "(?i)error", "^ok", "z$", "é|ok\\s+z", "^$"];
+        for seed in 0..600 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut patterns = || {
+                let pattern = |_| Regex::new(rng.choice(PATTERNS).unwrap()).unwrap();
+                (0..seed % 3).map(pattern).collect::<Vec<_>>()
+            };
+            let (mut include, mut exclude) = (patterns(), patterns());
+            [&mut include, &mut exclude][rng.usize(..2)].truncate(rng.usize(..2));
+            let format = if rng.bool() { Format::Auto } else { Format::Plain };
+            let rules = TextRules { include, exclude, format, ..TextRules::new(Tokenizer::Words) };
+            let frame = Frame::whole(String::from_iter((0..200).flat_map(|_| rng.choice(PIECES))));
+            let (mut extractor, mut texts) =
+                (Extractor::new(rules.into()), [const { String::new() }; 2]);
+            let quick = extractor.extract(&frame, |text| texts[0].push_str(text));
+            let slow = extractor.extract_records(&frame, &mut |text| texts[1].push_str(text));
+            let [ours, theirs] = texts.each_ref().map(|text| Vec::from_iter(text.lines()));
+            assert_eq!((ours, quick.lines), (theirs, slow.lines), "seed {seed}");
+        }
     }
 }

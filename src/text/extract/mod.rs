@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use super::pairs::{self, BadRow, PairRow};
 use super::{Format, Frame, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules, utf8};
+use crate::token::search::line_feeds;
 use candidates::Candidates;
 use lines::FrameLines;
 use message::{Line, Message, Reading, Unwrapper};
@@ -82,7 +83,7 @@ impl Extractor {
         let (text, errors) = utf8::decode(&frame.bytes);
         if self.rules.format == Format::Plain && !self.rules.has_filters() {
             sink(&text);
-            return self.summary(frame, &text, errors, line_feeds(&text));
+            return self.summary(frame, &text, errors, line_feeds(text.as_bytes()));
         }
         self.unpacker.set_header(frame.header.as_ref());
         let mut lines = FrameLines::new(frame, &text, errors);
@@ -259,8 +260,4 @@ fn write(unpacker: &mut Unpacker, message: &Message, out: &mut String) -> bool {
     }
     out.push('\n');
     false
-}
-
-fn line_feeds(text: &str) -> u64 {
-    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use super::{Frame, Framer, FramerState, Limits};
 use crate::text::Problems;
+use crate::token::search::line_feeds;
 
 /// The numbers that the lines of a frame have in their stream.
 #[derive(Clone, Debug, Default)]
@@ -125,8 +126,11 @@ impl Framer {
         let Some(mut numbering) = self.numbering.take() else {
             return self.rewrite(last, limits, problems);
         };
-        let (mut before, noticed) = (self.state.clone(), *problems);
-        let new = before.held.split_off(numbering.seen.min(before.held.len()));
+        let held = std::mem::take(&mut self.state.held);
+        let (old, new) = held.split_at(numbering.seen.min(held.len()));
+        let (before, new) = (FramerState { held: old.into(), ..self.state.clone() }, new.to_vec());
+        let noticed = *problems;
+        self.state.held = held;
         let ready_since = |state: &FramerState, ready: usize| {
             line_feeds(state.held.get(ready..state.progress.ready).unwrap_or_default())
         };
@@ -151,10 +155,6 @@ impl Framer {
         }
         self.numbering = Some(numbering);
     }
-}
-
-fn line_feeds(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
 fn has_text(bytes: &[u8]) -> bool {

@@ -9,6 +9,7 @@ use super::finder::Finder;
 use super::survey::{Clues, Survey};
 use super::{Dating, Seed, TimeRules, proposal, remarks};
 use crate::text::{Extractor, Frame, TextRules};
+use crate::token::search::line_feeds;
 
 /// How much of a frame's end is read for its last stamp, before more is.
 const END_BYTES: [usize; 2] = [1 << 10, 16 << 10];
@@ -52,7 +53,7 @@ impl Dater {
 
     /// The seed of the text's next frame, which comes from a framer that keeps short lines whole.
     pub fn seed(&mut self, frame: &Frame, extractor: &mut Extractor) -> Seed {
-        let lines = memchr::memchr_iter(b'\n', &frame.bytes).count() as u64;
+        let lines = line_feeds(&frame.bytes);
         let sightings = self.last_sightings(frame, extractor).unwrap_or_else(|| {
             self.survey(frame, lines, extractor);
             let sightings = self.sightings(frame, extractor);
