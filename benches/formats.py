@@ -1,21 +1,13 @@
-#!/usr/bin/env python3
-"""Prints each format's speed beside plain text's, as a table for docs/performance.md.
+"""Times the same events in every format, beside plain text. They take a tenth of a corpus."""
 
-The same events are written in every format, and counted on one core. Each answer is checked
-before it is timed. Needs only Python and GNU time.
-"""
-
-import argparse
 import json
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
-from running import release_binary, require, run
+from ratios import Bench
+from running import require, rows_of, scratch
 
 Event = dict[str, str]
 TIME = "2026-03-01T10:00:00.123Z"
@@ -62,10 +54,8 @@ class Job:
 
 
 JOBS = [
-    Job("Plain text", "--format plain", plain),
     Job("Plain text", "", plain),
     Job("Plain text in UTF-16", "", plain, encoding="utf-16"),
-    Job("Plain text", "--exclude healthz", plain),
     Job("Plain text", "--tokenizer social", plain),
     Job("Plain text", "--ngram 2", plain),
     Job("JSON lines", "", lambda event: json.dumps(event) + "\n"),
@@ -96,35 +86,20 @@ def events(count: int) -> list[Event]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, help="default: a release build of this checkout")
-    parser.add_argument("--repeats", type=int, default=100, help="copies of 20,000 events")
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
-    binary, sample = arguments.binary or release_binary(), events(20_000)
-    expected = arguments.repeats * sum("upstream" in event["msg"] for event in sample)
-
-    print("| Input | Options | MB/s | Million events/s | Time against plain text |")
-    print("|---|---|---|---|---|")
-    plain_seconds = None
-    for job in JOBS:
-        with TemporaryDirectory() as folder:
-            file = Path(folder) / "input"
-            text = job.head + "".join(map(job.write, sample)) * arguments.repeats
-            size = file.write_bytes(text.encode(job.encoding))
-            command: list[str | Path] = [binary, "count", "--workers", "1", *job.options.split()]
-            rows = run(*command, "--kind", "all", file).rows
+def measure(bench: Bench) -> None:
+    sample, repeats = events(1000), bench.megabytes
+    expected = repeats * sum("upstream" in event["msg"] for event in sample)
+    with scratch(bench.folder) as folder:
+        bare, file = folder / "plain", folder / "input"
+        bare.write_text("".join(map(plain, sample)) * repeats)
+        baseline = bench.timed("count", "--top", "10", "--format", "plain", bare)
+        for job in JOBS:
+            text = job.head + "".join(map(job.write, sample)) * repeats
+            file.write_bytes(text.encode(job.encoding))
+            command = ("count", *job.options.split())
+            rows = rows_of(bench.output(*command, "--kind", "all", file).decode())
             found = sum(count for word, count in rows if word.split()[0] == "upstream")
-            require(found == expected, f"{job.name} {job.options} counts {found}, not {expected}")
-            rounds = [run(*command, "--top", "10", file) for _ in range(arguments.rounds)]
-        seconds = median(done.seconds for done in rounds)
-        plain_seconds = plain_seconds or seconds
-        rate = len(sample) * arguments.repeats / seconds / 1e6
-        options = f"`{job.options}`" if job.options else ""
-        figures = f"{size / seconds / 1e6:.0f} | {rate:.1f} | {seconds / plain_seconds:.2f}"
-        print(f"| {job.name} | {options} | {figures} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            name = f"{job.name}, `{job.options}`" if job.options else job.name
+            require(found == expected, f"{name} counts {found}, not {expected}")
+            timed = bench.timed(*command, "--top", "10", file)
+            bench.compare({name: timed}, "`--format plain`", baseline)

@@ -1,24 +1,21 @@
-#!/usr/bin/env python3
-"""Sends the same log lines through each input, checks the count, and gives its speed beside TCP's.
+"""Times the same log lines through each of the daemon's inputs, beside TCP.
 
-It prints the table of inputs in docs/performance.md. Needs Linux, systemd-journal-remote and the
-OpenTelemetry packages in .ci/requirements.txt.
+Needs systemd-journal-remote and the OpenTelemetry packages in .ci/requirements.txt.
 """
 
-import argparse
 import json
 import random
 import socket
-import statistics
 import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 
-import running
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from ratios import Bench
 from running import Daemon, letters, require, scratch, serve
 
 REMOTE = "/usr/lib/systemd/systemd-journal-remote"
@@ -137,33 +134,23 @@ def dropped(daemon: Daemon) -> int:
     return sum(int(line.split()[-1]) for line in series if 'reason="dropped"' in line)
 
 
-def measure(binary: Path, send: Send, lines: int) -> tuple[float, float, float, float]:
-    """Lines a second, lines a second of processor time, peak MiB, and the share dropped."""
-    with scratch(running.ROOT / "target") as folder, serve(binary, folder, *OPTIONS) as daemon:
-        start, spent = time.perf_counter(), daemon.cpu_seconds()
+def taken_in(bench: Bench, send: Send, lines: int) -> float:
+    """The seconds until COMMIT returns. Lines that UDP dropped are added at the same rate."""
+    with scratch(bench.folder) as folder, serve(bench.binary, folder, *OPTIONS) as daemon:
+        start = time.perf_counter()
         send(daemon)
         daemon.client.ask("COMMIT")
-        seconds, spent = time.perf_counter() - start, daemon.cpu_seconds() - spent
+        seconds = time.perf_counter() - start
         counted = int(daemon.client.ask("COUNT", "request")[0])
         require(counted + dropped(daemon) == lines, f"{counted} of {lines} lines")
-        peak = daemon.proc("status", "VmHWM") / 1024
-        return counted / seconds, counted / spent, peak, 1 - counted / lines
+        return seconds * lines / counted
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, help="default: build the release binary")
-    parser.add_argument("--smoke", action="store_true", help="tiny input, to see that it runs")
-    options = parser.parse_args()
-    binary = options.binary.resolve() if options.binary else running.release_binary()
-    lines, runs = make_lines(2000 if options.smoke else 1_000_000), 1 if options.smoke else 3
-    print(
-        "| Input | Million lines/s | ÷ TCP | For each second of CPU | ÷ TCP | Peak MiB | Dropped |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    with scratch(running.ROOT / "target") as journal:
+def measure(bench: Bench) -> None:
+    lines = make_lines(500 * bench.megabytes)
+    tcp = partial(taken_in, bench, over_tcp(as_text(lines)), len(lines))
+    with scratch(bench.folder) as journal:
         inputs: dict[str, Callable[[], Send]] = {
-            "TCP": lambda: over_tcp(as_text(lines)),
             "TCP, with syslog headers": lambda: over_tcp(as_text(with_headers(lines))),
             "A pipe": lambda: through_a_pipe(as_text(lines)),
             "UDP syslog": lambda: over_udp(lines),
@@ -174,17 +161,5 @@ def main() -> None:
             ),
             "OTLP, JSON": lambda: posted("/v1/logs", "application/json", as_json, lines),
         }
-        tcp = None
         for name, prepare in inputs.items():
-            send = prepare()
-            figures = zip(*(measure(binary, send, len(lines)) for _ in range(runs)), strict=True)
-            speed, thrift, peak, lost = map(statistics.median, figures)
-            tcp = tcp or (speed, thrift)
-            print(
-                f"| {name} | {speed / 1e6:.2f} | {speed / tcp[0]:.2f} | {thrift / 1e6:.2f}"
-                f" | {thrift / tcp[1]:.2f} | {peak:.0f} | {lost:.1%} |"
-            )
-
-
-if __name__ == "__main__":
-    main()
+            bench.compare({name: partial(taken_in, bench, prepare(), len(lines))}, "TCP", tcp)

@@ -163,6 +163,14 @@ def the_job_equals_plain_pyspark(spark):
     same(wordtide("count", "--format", "pairs", target), expected)
 
 
+def the_job_adds_up_windows(spark):
+    source, target = Path("dated.log").resolve(), str(Path("dated").resolve())
+    source.write_text("".join(f"2026-01-01T00:{n // 9:02}:00Z w{n % 4}\n" for n in range(500)))
+    options = ["--tokenizer", "whitespace", "--event-time", "--window", "1h"]
+    count_words(spark, str(source), target, 3, WORDTIDE, options)
+    same(saved_lines(spark, target), map(str, wordtide("count", *options, source)))
+
+
 def a_failed_wordtide_fails_the_job(spark):
     target = Path("failed").resolve()
     try:
@@ -182,6 +190,7 @@ with cluster() as session:
         windows_equal_sparks,
         a_daemons_windows_by_event_time_equal_sparks,
         the_job_equals_plain_pyspark,
+        the_job_adds_up_windows,
         a_failed_wordtide_fails_the_job,
     ]:
         start = time.monotonic()
