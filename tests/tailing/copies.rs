@@ -430,3 +430,19 @@ fn split_lines_are_rejoined_across_rotations_whatever_the_times_of_the_files() {
         });
     }
 }
+
+#[test]
+fn a_log_that_is_first_seen_when_it_has_been_appended_to_its_backup_counts_once() {
+    for lines in BOTH {
+        in_every_mode(PATHS, |rig| {
+            begin(rig, &lines("amber", 0..100));
+            rig.copytruncate(LOG, "logs/app.log.old");
+            rig.expect(&lines("amber", 0..100));
+            rig.append(LOG, lines("amber", 100..200));
+            rig.copy(LOG, "logs/app.log.old");
+            rig.wait(1000);
+            rig.truncate(LOG);
+            rig.expect(&lines("amber", 0..200));
+        });
+    }
+}

@@ -401,3 +401,16 @@ fn a_log_that_is_written_over_with_its_end_and_then_cut_adds_nothing() {
         rig.expect(&(lines("amber", 0..1000) + "new"));
     }
 }
+
+#[test]
+fn a_log_that_is_given_the_end_of_its_archive_in_pieces_adds_nothing() {
+    for lines in BOTH {
+        in_every_mode(PATHS, |rig| {
+            begin(rig, &lines("amber", 0..2000));
+            rig.gzip(LOG, "logs/app.log.1.gz");
+            rig.expect(&lines("amber", 0..2000));
+            SAVES[1](rig, &lines("amber", 1000..2000));
+            rig.expect(&lines("amber", 0..2000));
+        });
+    }
+}

@@ -56,23 +56,18 @@ pub fn find_start(
     let (old, unread) = known_text(catalog, key, &earlier);
     let alignment = line_up(file, size, &old)?
         .filter(|it| if is_own { is_credible(it, &earlier, holder) } else { is_new_version(it) });
+    // What has been appended from the log to its rotated file is counted in the log.
+    let is_appended = |it: &Alignment| {
+        let unread_from = earlier.position();
+        earlier.moved && unread_from >= earlier.text.end && old.end == unread_from + it.resume
+    };
+    let alignment = alignment.filter(|it| !is_appended(it));
     let may_have_copy =
         matches!(holder, Holder::Lost { searched: false, .. }) || awaited.contains(&key);
     if alignment.is_some() && may_have_copy {
         return Err(Delay::Later);
     }
-    // A log that is written anew lacks the old text's end until the program has got there.
-    let may_be_filling = (earlier.moved || matches!(holder, Holder::Lost { .. }))
-        && earlier.place.identity.is_none_or(|_| !earlier.is_archived())
-        && (size < old.end && old.length() >= WINDOW as u64 && !subject.unknown.leaving)
-        && alignment.as_ref().is_none_or(|it| match it.change {
-            Change::Trimmed { .. } => it.resume < WINDOW as u64 / 2,
-            change => matches!(change, Change::Edited | Change::Restarted),
-        });
-    // One that is written over from its start keeps the old end until the program cuts that off.
-    let may_be_cut =
-        matches!(holder, Holder::Lost { emptied: true, .. }) && old.tail().is_in(file)?;
-    if (may_be_filling || may_be_cut)
+    if may_be_unfinished(subject, (&earlier, holder), &old, alignment.as_ref())?
         && let left @ 1.. = subject.unknown.patience_left(MOMENT)
     {
         awaited.insert(key);
@@ -100,6 +95,34 @@ pub fn find_start(
     }
     context.catalog.generations.put(key, &earlier);
     Ok(Start::Now(goes_on.then_some(key)))
+}
+
+/// Whether a program may be in the middle of giving a log its new text.
+fn may_be_unfinished(
+    subject: &Subject,
+    (earlier, holder): (&Generation, Holder),
+    old: &Fingerprint,
+    alignment: Option<&Alignment>,
+) -> Result<bool, Delay> {
+    let size = subject.version().size;
+    let is_lost = matches!(holder, Holder::Lost { .. });
+    // One that is written over from its start keeps the old end until the program cuts that off.
+    if let (Holder::Lost { emptied: true, .. }, Some(file)) = (holder, subject.sample.file())
+        && old.tail().is_in(file)?
+    {
+        return Ok(true);
+    }
+    // One that is written anew lacks the old end until the program has got there. After a
+    // rotation, a log that starts with a line or two need not wait for that.
+    let is_rotated = earlier.place.identity.is_some() && earlier.is_archived();
+    let may_refill = if is_rotated { size >= WINDOW as u64 } else { earlier.moved || is_lost };
+    let lacks_end = match alignment.map(|it| (it.change, it.resume)) {
+        Some((Change::Edited | Change::Restarted, _)) => true,
+        Some((Change::Trimmed { .. }, resume)) => size < old.end && resume < WINDOW as u64 / 2,
+        Some(_) => false,
+        None => size < old.end,
+    };
+    Ok(may_refill && lacks_end && old.length() >= WINDOW as u64 && !subject.unknown.leaving)
 }
 
 /// Whether a file that has just been written may show in a moment that it is no log of its own.
