@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use tokio::sync::oneshot;
 
 use super::part::Part;
+use super::past::{PastBytes, PastText};
 use crate::input::{Chunk, Delivery};
 use crate::model::{CursorKey, SequenceId, SourceId};
 use crate::run::Pane;
@@ -58,13 +59,15 @@ pub struct Batch {
     pub parts: Vec<Part>,
     pub held: HashMap<SequenceId, Option<Chunk>>,
     pub problems: Vec<(SourceId, Problem)>,
+    pub past_bytes: PastBytes,
     pub uncommitted: Uncommitted,
 }
 
 impl Batch {
     /// Takes in a delivery, all but its chunks: the caller has those counted into `parts`.
     #[must_use]
-    pub fn absorb(&mut self, delivery: Delivery) -> Vec<Chunk> {
+    pub fn absorb(&mut self, delivery: Delivery, past: &PastText) -> Vec<Chunk> {
+        delivery.chunks.iter().for_each(|chunk| past.take(chunk, &mut self.past_bytes));
         self.held.extend(delivery.held);
         self.problems.extend(delivery.problems);
         for (key, cursor) in delivery.records {

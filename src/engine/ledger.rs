@@ -19,6 +19,7 @@ use super::feed::{Committed, Feed};
 use super::live::{Live, Published, State};
 use super::messages::{KnownKeys, MessageState, RecentEvents};
 use super::part::Part;
+use super::past::PastText;
 use super::tick::WindowTick;
 use super::worker::{Shared, Worker};
 use crate::counters::{CacheLimits, Counters, EventKeys, Panes};
@@ -61,6 +62,7 @@ impl Resumed {
 pub struct Ledger {
     /// As at the start. A reload replaces its lexicon and sources in [`Self::current`].
     pub plan: Plan,
+    pub past: PastText,
     live: Live,
     committer: Mutex<Committer>,
     ticks: broadcast::Sender<Arc<WindowTick>>,
@@ -168,6 +170,7 @@ impl Ledger {
             previewer: Mutex::new(Worker::previewer(shared.clone())),
             ticks: broadcast::Sender::new(TICKS_KEPT),
             input_bytes: Arc::default(),
+            past: PastText::new(now),
             plan,
             shared,
             store,
@@ -247,7 +250,7 @@ impl Ledger {
 
     /// Moves the windows to `clock` and makes a batch visible, all at once.
     pub fn apply(&self, batch: Batch, clock: i64) {
-        let Batch { parts, held, problems, mut uncommitted } = batch;
+        let Batch { parts, held, problems, past_bytes, mut uncommitted } = batch;
         let previews = held
             .into_iter()
             .map(|(stream, it)| (stream, it.and_then(|it| self.preview(&it, clock))));
@@ -268,6 +271,9 @@ impl Ledger {
             }
             panes.iter().for_each(|(pane, _)| uncommitted.add_pane(pane));
             state.counters.add(panes);
+            for (source, bytes) in past_bytes {
+                Arc::make_mut(&mut state.activity).entry(source).or_default().past_bytes += bytes;
+            }
             for (source, problem) in problems {
                 Arc::make_mut(&mut state.activity)
                     .entry(source)

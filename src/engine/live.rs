@@ -19,6 +19,8 @@ use crate::text::message::severity_of;
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
     pub volume: Volume,
+    /// How many of its bytes were backlog or downtime.
+    pub past_bytes: u64,
     pub problems: Problems,
     /// By severity, in the order of `Severity::ALL`.
     pub events: [u64; Severity::ALL.len()],

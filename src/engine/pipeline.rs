@@ -107,7 +107,8 @@ pub async fn cut_batches(
             message = messages.next(), if reading => match message {
                 Some(Message::Deliver(delivery)) => {
                     pace.note(&delivery);
-                    batch.absorb(delivery).into_iter().for_each(|chunk| pool.count(chunk));
+                    let chunks = batch.absorb(delivery, &ledger.past);
+                    chunks.into_iter().for_each(|chunk| pool.count(chunk));
                     if !pool.is_full() && batch.uncommitted.bytes < ledger.plan.budget.uncommitted / 2 {
                         continue;
                     }

@@ -81,7 +81,11 @@ impl From<Volume> for Amounts {
 pub struct SourceStats {
     #[serde(flatten)]
     pub amounts: Amounts,
+    /// What its files hold that is not in answers yet.
     pub lag_bytes: u64,
+    /// Whether some of that is known to be backlog or downtime, and not only the latest lines.
+    #[serde(skip)]
+    pub is_catching_up: bool,
     pub files: u64,
     /// False for a source that the state has counts of, but that is no longer read.
     pub active: bool,

@@ -119,6 +119,11 @@ impl Executor {
         self.with_counts(|counts| stats(counts, &Slice::TOTALS)).unwrap_or_default().sources
     }
 
+    /// The same without the amounts of text, which take a pass over the panes.
+    pub fn readers(&self) -> BTreeMap<String, SourceStats> {
+        self.with_counts(|counts| counts.readers())
+    }
+
     pub fn export(&self, scope: &Scope) -> Result<Pages, QueryError> {
         self.with_counts(|counts| own(scope).and_then(|()| export(counts, scope)))
     }
@@ -148,6 +153,7 @@ impl Executor {
             catalog,
             published,
             inputs,
+            past: &self.ledger.past,
             messages: self.ledger.messages(),
             remembered,
             effort,

@@ -14,7 +14,7 @@ use super::panes::PaneCounts;
 use super::span::Kept;
 use super::trending;
 use crate::counters::{Snapshot, View};
-use crate::engine::{MessageState, Published, RecentEvents};
+use crate::engine::{MessageState, PastText, Published, RecentEvents};
 use crate::history::{Class, Record};
 use crate::input::Inputs;
 use crate::model::{PaneMeta, Row, Slice, SourceId, Timeline};
@@ -62,6 +62,7 @@ pub struct LiveCounts<'a> {
     pub catalog: &'a Catalog,
     pub published: &'a Published,
     pub inputs: &'a Inputs,
+    pub past: &'a PastText,
     pub messages: &'a MessageState,
     pub remembered: &'a Remembered,
     pub effort: Effort,
@@ -211,8 +212,10 @@ impl Counts for LiveCounts<'_> {
         let readers = self.catalog.coverage.numbered_sources().map(|(id, name)| {
             let (lag, activity) = (lag.get(&id).copied(), self.published.activity.get(&id));
             let problems = activity.into_iter().flat_map(|activity| activity.problems.iter());
+            let past_bytes = self.past.missing_from(self.published, id);
             let stats = SourceStats {
-                lag_bytes: lag.map_or(0, |lag| lag.bytes),
+                lag_bytes: lag.map_or(0, |lag| lag.bytes) + past_bytes,
+                is_catching_up: past_bytes > 0,
                 files: lag.map_or(0, |lag| lag.files),
                 active: self.catalog.profiles.iter().any(|profile| profile.name == name),
                 problems: problems

@@ -30,8 +30,8 @@ pub use answer::{
     Amounts, Answer, Covered, NodeStats, Reach, SourceStats, Stats, Tokens, WordReport,
 };
 pub use changes::{
-    Asked, Baseline, CURRENT_LAG_BYTES, Change, Found, MessageCounts, Sample, VisitCells,
-    WHOLE_STREAM, find_changes,
+    Asked, Baseline, Change, Found, MessageCounts, Sample, VisitCells, WHOLE_STREAM, find_changes,
+    is_current,
 };
 pub use counts::{Catalog, Counts, ExampleLine, Pages, Use};
 pub use error::{MOST_ROWS, QueryError};

@@ -160,9 +160,10 @@ fn of_messages(slice: &Slice, counts: &dyn Counts) -> Vec<String> {
 fn of_lag(slice: &Slice, counts: &dyn Counts) -> Option<String> {
     let coverage = &counts.catalog().coverage;
     let is_chosen = |name: &str| coverage.source_id(name).is_some_and(|id| slice.has_source(id));
-    let readers = counts.readers().into_iter().filter(|(name, _)| is_chosen(name));
-    let bytes: u64 = readers.map(|(_, reader)| reader.lag_bytes).sum();
-    (bytes >= NOTABLE_LAG_BYTES)
+    let mut readers = counts.readers();
+    readers.retain(|name, _| is_chosen(name));
+    let bytes: u64 = readers.values().map(|reader| reader.lag_bytes).sum();
+    (bytes >= NOTABLE_LAG_BYTES || readers.values().any(|reader| reader.is_catching_up))
         .then(|| format!("{} is still to be read, and is not in this answer yet", ByteSize(bytes)))
 }
 

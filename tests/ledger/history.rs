@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use jiff::Timestamp;
+use wordtide::engine::Batch;
 use wordtide::history::MOST_STREAMS;
 use wordtide::input::{Chunk, Delivery, Labels, OwnTime};
 use wordtide::model::window::rfc3339;
 use wordtide::model::{DAY, HOUR, KeySpace, MINUTE, Row, SequenceId, Stamp, TIMELESS};
 use wordtide::plan::{Budget, Plan};
-use wordtide::query::{Answer, Executor, Question, Reach, Scope};
+use wordtide::query::{Answer, Executor, Question, Reach, Scope, is_current};
 use wordtide::text::time::Dater;
 use wordtide::text::{Extractor, Problem};
 
@@ -431,4 +432,29 @@ fn a_window_that_a_leap_of_the_clock_emptied_says_so_until_it_has_filled_again()
     assert!(count(&executor, "steady", &window(60)) == 0 && has_note(60));
     (1..10).for_each(|step| say(&executor.ledger, "", START + 100 + 20 * step));
     assert!(!has_note(60));
+}
+
+#[test]
+fn backlog_and_downtime_are_lag_until_answers_show_them() {
+    let state = tempfile::tempdir().unwrap();
+    let executor = open(state.path(), budget(1 << 20), START);
+    let lag = || {
+        let notes = reach(&executor, &Scope::default()).notes;
+        let is_current = executor.with_counts(is_current);
+        assert_eq!(notes.iter().any(|it| it.contains("still to be read")), !is_current);
+        (executor.sources()["files"].lag_bytes, is_current)
+    };
+    let (ledger, now) = (&executor.ledger, START + 2);
+    for (stamp, bytes) in
+        [(Stamp::Backlog, 5), (Stamp::At(START - 9), 5), (Stamp::At(now), 0), (Stamp::Now, 0)]
+    {
+        let (mut batch, mut worker) = (Batch::default(), ledger.worker());
+        let chunks = vec![chunk(ledger, "files", stamp, "word\n")];
+        let taken = batch.absorb(Delivery { chunks, ..Delivery::default() }, &ledger.past);
+        worker.count(&taken[0], now);
+        assert_eq!(lag(), (bytes, bytes == 0), "{stamp:?}");
+        batch.parts = worker.flush(now);
+        ledger.apply(batch, now);
+        assert_eq!(lag(), (0, true));
+    }
 }

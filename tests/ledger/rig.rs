@@ -55,7 +55,7 @@ pub fn open_plan(plan: Plan, clock: i64) -> Executor {
 
 pub fn apply(ledger: &Ledger, delivery: Delivery, clock: i64) {
     let (mut batch, mut worker) = (Batch::default(), ledger.worker());
-    batch.absorb(delivery).iter().for_each(|chunk| worker.count(chunk, clock));
+    batch.absorb(delivery, &ledger.past).iter().for_each(|chunk| worker.count(chunk, clock));
     batch.parts = worker.flush(clock);
     ledger.apply(batch, clock);
 }

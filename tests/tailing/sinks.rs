@@ -150,7 +150,7 @@ impl Sink for RealLedger {
     fn accept(&mut self, delivery: Delivery, now: i64) {
         let (ledger, worker) = self.open.as_mut().unwrap();
         let mut batch = Batch::default();
-        batch.absorb(delivery).iter().for_each(|chunk| worker.count(chunk, now));
+        batch.absorb(delivery, &ledger.past).iter().for_each(|chunk| worker.count(chunk, now));
         batch.parts = worker.flush(now);
         ledger.apply(batch, now);
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use gather::Names;
 pub use row::{Change, WHOLE_STREAM};
-pub use stored::{CURRENT_LAG_BYTES, StoredMessages};
+pub use stored::{StoredMessages, is_current};
 
 use super::QueryError;
 use crate::model::window::{label, rfc3339};

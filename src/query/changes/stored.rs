@@ -12,7 +12,15 @@ use crate::text::message::Messages;
 use crate::trend::{Cell, Direction};
 
 /// With more than this still to be read, what seems silent may only be waiting its turn.
-pub const CURRENT_LAG_BYTES: u64 = 1 << 20;
+const CURRENT_LAG_BYTES: u64 = 1 << 20;
+
+/// Whether the counts hold about all that the inputs have.
+pub fn is_current(counts: &dyn Counts) -> bool {
+    let readers = counts.readers();
+    let own = readers.values().map(|source| source.lag_bytes);
+    let lag: u64 = own.chain(counts.nodes().into_values().map(|node| node.lag_bytes)).sum();
+    lag <= CURRENT_LAG_BYTES && !readers.values().any(|source| source.is_catching_up)
+}
 
 /// The messages of a slice's sources and streams, at any time.
 pub struct StoredMessages<'a> {
@@ -26,8 +34,6 @@ pub struct StoredMessages<'a> {
 
 impl<'a> StoredMessages<'a> {
     pub fn new(counts: &'a dyn Counts, slice: &'a Slice) -> Result<Self, QueryError> {
-        let own = counts.readers().into_values().map(|source| source.lag_bytes);
-        let lag: u64 = own.chain(counts.nodes().into_values().map(|node| node.lag_bytes)).sum();
         let prose = counts.no_logs().into_iter().map(|(_, stream)| stream).collect();
         let messages = match counts.messages() {
             Err(QueryError::UncountedMessages) => return Err(QueryError::NoMessages),
@@ -37,7 +43,7 @@ impl<'a> StoredMessages<'a> {
             counts,
             slice,
             kept: counts.kept(slice),
-            is_current: lag <= CURRENT_LAG_BYTES,
+            is_current: is_current(counts),
             messages,
             prose,
         })

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use super::pieces;
 use crate::engine::Published;
 use crate::model::Severity;
-use crate::query::{Answer, CURRENT_LAG_BYTES, Kinds, Question, Request, Scope};
+use crate::query::{Answer, Kinds, Question, Request, Scope, is_current};
 use crate::server::limits::SMALL_ANSWER_BYTES;
 use crate::server::service::Service;
 use crate::server::transit::NoRoom;
@@ -98,8 +98,7 @@ impl Metrics {
     fn changes(&self) -> MetricFamily {
         let mut family =
             Family::gauge("wordtide_change_score", "G2 of the messages and streams that changed.");
-        let lag: u64 = self.service.inputs.status().lag.values().map(|lag| lag.bytes).sum();
-        self.has_caught_up.fetch_or(lag <= CURRENT_LAG_BYTES, Relaxed);
+        self.has_caught_up.fetch_or(self.service.executor.with_counts(is_current), Relaxed);
         let scope = Scope { kind: Kinds::Message, ..Scope::default() };
         let request = Request::new(Question::Trending { n: RANKED_CHANGES }, scope);
         if self.has_caught_up.load(Relaxed)
@@ -177,13 +176,13 @@ fn by_source(service: &Service) -> Vec<MetricFamily> {
         "Input that could not be counted as it should.",
     );
     let mut lag =
-        Family::gauge("wordtide_lag_bytes", "Bytes in watched files that have not been read yet.");
-    let (published, lags) = (service.ledger().published(), service.inputs.status().lag);
+        Family::gauge("wordtide_lag_bytes", "Bytes in watched files that are not counted yet.");
+    let (published, readers) = (service.ledger().published(), service.executor.readers());
     for (id, activity) in published.activity.iter() {
         let source = ("source", published.current.coverage.source_name(*id));
         bytes.add(&[source], activity.volume.bytes as f64);
         lines.add(&[source], activity.volume.lines as f64);
-        lag.add(&[source], lags.get(id).map_or(0, |lag| lag.bytes) as f64);
+        lag.add(&[source], readers.get(source.1).map_or(0, |it| it.lag_bytes) as f64);
         for kind in Kind::ALL {
             tokens.add(&[("kind", kind.name()), source], activity.volume.tokens[kind] as f64);
         }
