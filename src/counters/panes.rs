@@ -50,7 +50,7 @@ impl Panes {
         Self { counted: self.counted.clone(), ..Self::default() }
     }
 
-    pub(super) fn unfinished(&self) -> impl ExactSizeIterator<Item = &Pane> {
+    pub fn unfinished(&self) -> impl ExactSizeIterator<Item = &Pane> {
         self.unfinished.values()
     }
 

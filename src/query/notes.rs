@@ -23,16 +23,12 @@ pub fn reach(counts: &dyn Counts, scope: &Scope) -> Result<Reach, QueryError> {
     if let Some(span) = &span {
         notes.extend(of_span(span, &kept, counts));
     }
-    let has_start = span.as_ref().map_or(scope.window.is_some(), |span| span.asked.0.is_some());
-    if has_start && !slice.times.is_empty() {
-        let start = span.as_ref().and_then(|span| span.asked.0).unwrap_or(i64::MIN);
-        notes.extend(of_start(
-            start.max(slice.times.start),
-            &of_streams(kept, &slice, counts)?,
-            counts,
-        ));
+    if (span.is_some() || scope.window.is_some()) && !slice.times.is_empty() {
+        let start = span.as_ref().map_or(Some(i64::MIN), |span| span.asked.0);
+        let start = start.map(|start| start.max(slice.times.start));
+        notes.extend(of_start(start, slice.times.end, &of_streams(kept, &slice, counts)?, counts));
         let is_open = span.as_ref().is_none_or(|span| span.asked.1 > now);
-        notes.extend(of_leap(slice.times.start, counts).filter(|_| is_open));
+        notes.extend(of_leap(slice.times.start, counts).filter(|_| is_open && start.is_some()));
     } else if span.as_ref().is_some_and(|span| span.asked.0 > Some(now)) {
         notes.push("the span begins in the future".into());
     }
@@ -66,25 +62,32 @@ fn of_span(span: &Span, kept: &Kept, counts: &dyn Counts) -> Vec<String> {
             "history begins at {since} ({reason}); earlier text is only in the totals"
         ));
     }
-    let is_open = *end > timeline.now;
-    if !times.is_empty()
-        && (start.is_some_and(|it| it > times.start) || !is_open && *end < times.end)
-    {
-        notes.push(format!(
-            "the span was widened to run from {} to {}, as history is kept by the {} there",
-            rfc3339(times.start),
-            if is_open { "now".into() } else { rfc3339(times.end) },
-            if kept.step(times.start) == HOUR { "hour" } else { "minute" }
-        ));
-    }
+    notes.extend(of_widening(span, kept, timeline.now));
     let upgraded = counts.catalog().coverage.history_since;
     notes.extend(upgraded.filter(|&since| times.start < since).map(|since| {
         format!(
-            "history is complete only since the upgrade at {}; most earlier text is only in the totals",
+            "history is complete only since {}, the last commit before the upgrade; most earlier text is only in the totals",
             rfc3339(since)
         )
     }));
     notes
+}
+
+/// Says so if an edge that was asked for had to move out to a whole step.
+fn of_widening(
+    Span { asked: (start, end), times }: &Span,
+    kept: &Kept,
+    now: i64,
+) -> Option<String> {
+    let moved_start = start.filter(|&start| start > times.start);
+    let moved_end = Some(*end).filter(|&end| end <= now && end < times.end);
+    let moved = moved_start.or(moved_end).filter(|_| !times.is_empty())?;
+    let from = start.map(|_| format!(" from {}", rfc3339(times.start))).unwrap_or_default();
+    Some(format!(
+        "the span was widened to run{from} to {}, as history is kept by the {} there",
+        if *end > now { "now".into() } else { rfc3339(times.end) },
+        if kept.step(moved) == HOUR { "hour" } else { "minute" }
+    ))
 }
 
 /// Narrows when the counts begin to the streams of a slice.
@@ -108,18 +111,19 @@ fn of_streams(kept: Kept, slice: &Slice, counts: &dyn Counts) -> Result<Kept, Qu
     Ok(Kept { first_text, has_undated: kept.has_undated && has_timeless, ..kept })
 }
 
-/// What is missing from a window or a span that begins at `start`.
-fn of_start(start: i64, kept: &Kept, counts: &dyn Counts) -> Option<String> {
+/// What is missing from the beginning of a window or a span. One without a `start` begins with the
+/// counts.
+fn of_start(start: Option<i64>, end: i64, kept: &Kept, counts: &dyn Counts) -> Option<String> {
     let (created, now) = (counts.catalog().coverage.created, counts.timeline().now);
     let undated = "what files held at the first start is only in the totals where it has no timestamps, or future ones (see --timezone)";
-    if kept.first_text > start {
+    if kept.first_text > start.unwrap_or(end - 1) {
         let (first, age) = (rfc3339(kept.first_text), length((now - kept.first_text).max(1)));
         let rest = if kept.has_undated { format!("; {undated}") } else { String::new() };
         Some(format!(
             "this span is not fully covered: the counts begin at {first}, {age} ago{rest}"
         ))
     } else {
-        (kept.has_undated && created > start)
+        (kept.has_undated && Some(created) > start)
             .then(|| format!("this span is not fully covered: {undated} ({})", rfc3339(created)))
     }
 }

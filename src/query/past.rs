@@ -40,6 +40,9 @@ impl Past {
             }
             kept.first_text = kept.first_text.min(meta.from);
         }
+        let unfinished = self.panes.unfinished().map(|pane| pane.meta);
+        let dated = unfinished.filter(|meta| slice.has_source(meta.source) && meta.from > BACKLOG);
+        kept.first_text = dated.fold(kept.first_text, |first, meta| first.min(meta.from));
         kept.since = kept.ceil(kept.since).min(kept.floor(timeline.now));
         let mut words = self.panes.in_space(KeySpace::WORDS, slice);
         kept.has_undated = words.any(|pane| pane.meta.from == BACKLOG);

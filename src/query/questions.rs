@@ -231,7 +231,13 @@ fn history(
 ) -> Result<History, QueryError> {
     let (coverage, timeline) = (&counts.catalog().coverage, counts.timeline());
     let window = scope.window.or((!scope.has_span()).then_some(timeline.longest().length));
-    let slice = scope::slice(counts, &Scope { window, ..scope.clone() })?;
+    let mut slice = scope::slice(counts, &Scope { window, ..scope.clone() })?;
+    if window.is_none() && scope.since.is_none() {
+        // The weeks before the first text would only make the steps coarse.
+        let kept = counts.kept(&slice);
+        let first = kept.floor(kept.first_text.min(slice.times.end - 1));
+        slice.times.start = slice.times.start.max(first);
+    }
     let times = slice.times.start..slice.times.end.min(timeline.now + 1);
     let step = match window.filter(|_| !slice.is_span) {
         Some(length) => History::step_of_window(cover(timeline, length)?),

@@ -458,3 +458,33 @@ fn backlog_and_downtime_are_lag_until_answers_show_them() {
         assert_eq!(lag(), (0, true));
     }
 }
+
+#[test]
+fn a_span_without_a_start_begins_with_the_first_text() {
+    let state = tempfile::tempdir().unwrap();
+    let executor = open_plan(plan_keeping(state.path(), budget(1 << 20), true), START);
+    let line = |stream, minutes| {
+        let text = format!("{} early\n", rfc3339(START - minutes * MINUTE));
+        dated(&executor, "files", stream, Stamp::Backlog, &text)
+    };
+    let until = |time| Scope { until: Some(rfc3339(time)), ..Scope::default() };
+    let history = || {
+        let question = Question::History { word: Some("early".into()) };
+        let Answer::History(it) = ask(&executor, question, &until(START)) else { panic!() };
+        (it.start.clone(), it.step_seconds, it.sums("count"))
+    };
+    deliver(&executor, vec![line("a.log", 2)], START);
+    assert_eq!(history(), (rfc3339(START - 2 * MINUTE), MINUTE, vec![1, 0, 0]));
+    let held = vec![(SequenceId::File(1), Some(line("b.log", 3)))];
+    apply(&executor.ledger, Delivery { held, ..Delivery::default() }, START);
+    assert_eq!(history(), (rfc3339(START - 3 * MINUTE), MINUTE, vec![1, 1, 0, 0]));
+
+    let notes = |time| reach(&executor, &until(time)).notes.join("\n");
+    let end = rfc3339(START - MINUTE);
+    let widened =
+        format!("the span was widened to run to {end}, as history is kept by the minute there");
+    assert_eq!([notes(START - MINUTE), notes(START - 70)], [String::new(), widened]);
+    assert!(notes(START - HOUR).contains("not fully covered: the counts begin at"));
+    deliver(&executor, vec![chunk(&executor.ledger, "files", Stamp::Backlog, "undated\n")], START);
+    assert!(notes(START - MINUTE).contains("no timestamps"));
+}
