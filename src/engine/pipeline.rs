@@ -13,7 +13,7 @@ use super::batch::Batch;
 use super::ledger::Ledger;
 use super::part::Part;
 use super::pool::Pool;
-use super::process::clock;
+use super::process::{clock, trim_heaps_past};
 use super::timings::Timings;
 use super::upkeep::Upkeep;
 use crate::input::{CHUNK_BYTES, Delivery, Message};
@@ -153,6 +153,9 @@ fn apply(ledger: &Ledger, sealed: Sealed, wake: &Sender<Wake>, timings: &Timings
         timings.batch.observe(started.elapsed().as_secs_f64());
     }
     let uncommitted = if news { ledger.uncommitted_bytes() } else { 0 };
+    if uncommitted > ledger.plan.budget.uncommitted / 2 {
+        trim_heaps_past(ledger.plan.budget.slack_until);
+    }
     if uncommitted > ledger.plan.budget.uncommitted {
         let (tried, done) = crossbeam_channel::bounded(0);
         let _ = wake.send(Wake::Full { _tried: tried });
@@ -184,6 +187,9 @@ pub fn commit_batches(
                 Ok(true) => timings.commit.observe(started.elapsed().as_secs_f64()),
                 Ok(false) => {}
                 Err(_) => timings.failed_commits.inc(),
+            }
+            if bytes > ledger.plan.budget.uncommitted / 2 {
+                trim_heaps_past(ledger.plan.budget.slack_until);
             }
             upkeep.note_commit(committed.as_ref().ok().map(|_| bytes));
             report(health, committed.map(drop));

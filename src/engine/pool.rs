@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
 
 use super::ledger::Ledger;
 use super::part::Part;
-use super::process::{clock, spawn};
+use super::process::{clock, spawn, trim_heaps_past};
 use super::worker::Worker;
 use crate::input::Chunk;
 
@@ -35,10 +35,11 @@ impl Pool {
     pub fn start(ledger: &Ledger) -> Self {
         let (jobs, queue) = bounded(2 * ledger.plan.workers);
         let full = Arc::new(AtomicU64::new(0));
+        let slack_until = ledger.plan.budget.slack_until;
         let start_one = |_| {
             let (flush, flushes) = unbounded();
             let (worker, queue, full) = (ledger.worker(), queue.clone(), full.clone());
-            let member = Member { worker, batch: 1, early: Vec::new(), full };
+            let member = Member { worker, batch: 1, early: Vec::new(), full, slack_until };
             spawn("worker", move || member.work(&queue, &flushes));
             flush
         };
@@ -79,6 +80,7 @@ struct Member {
     /// Full tables become runs at once, which are far smaller: the queue may hold many more chunks.
     early: Vec<Part>,
     full: Arc<AtomicU64>,
+    slack_until: usize,
 }
 
 impl Member {
@@ -122,6 +124,7 @@ impl Member {
         if self.worker.is_full() {
             self.full.fetch_max(self.batch, Relaxed);
             self.early.extend(self.worker.flush(clock()));
+            trim_heaps_past(self.slack_until);
         }
         None
     }

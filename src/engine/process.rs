@@ -46,6 +46,16 @@ pub(super) fn trim_heaps() {
     }
 }
 
+/// The same, if the process holds over `bytes` beside its code. A large batch passes through several
+/// threads' heaps, and each would otherwise keep the most that it has ever held.
+pub(super) fn trim_heaps_past(bytes: usize) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let held = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
+    if held.and_then(|kib| kib.trim().parse().ok()) > Some(bytes >> 10) {
+        trim_heaps();
+    }
+}
+
 pub(super) fn spawn<T: Send + 'static>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'static,

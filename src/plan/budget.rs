@@ -35,6 +35,8 @@ pub struct Budget {
     pub shown_text: usize,
     /// For the rows of one answer. It holds 100,000 words of up to 24 bytes at any `--memory`.
     pub answer: usize,
+    /// While the process holds more than this beside its code, it keeps no freed memory for reuse.
+    pub slack_until: usize,
 }
 
 impl Budget {
@@ -66,6 +68,7 @@ impl Budget {
             sockets: percent(7),
             shown_text: percent(3) / 4,
             answer: percent(5),
+            slack_until: percent(75),
         }
     }
 
