@@ -446,3 +446,51 @@ fn a_log_that_is_first_seen_when_it_has_been_appended_to_its_backup_counts_once(
         });
     }
 }
+
+/// Rotates the log three times, and has all of it counted. Returns the rotated names.
+fn rotate_thrice(rig: &mut Rig, lines: Lines, suffix: &str) -> Vec<String> {
+    let rotate = |turn: usize| {
+        let name = format!("{LOG}-2026030{turn}");
+        rig.append(LOG, lines("amber", turn * 100..turn * 100 + 100));
+        rig.expect(&lines("amber", 0..turn * 100 + 100));
+        rig.rename(LOG, &name);
+        rig.append(LOG, "");
+        if !suffix.is_empty() {
+            rig.gzip(&name, &format!("{name}{suffix}"));
+        }
+        rig.expect(&lines("amber", 0..turn * 100 + 100));
+        name + suffix
+    };
+    (0..3).map(rotate).collect()
+}
+
+#[test]
+fn rotated_files_that_are_joined_add_nothing() {
+    for suffix in ["", ".gz"] {
+        for (order, removes) in [([0, 1, 2], true), ([0, 1, 2], false), ([2, 1, 0], true)] {
+            in_every_mode(PATHS, |rig| {
+                println!("{suffix:?}, {order:?}, removes: {removes}");
+                let names = rotate_thrice(rig, dated, suffix);
+                let joined = order.map(|index| rig.read(&names[index])).concat();
+                rig.append(&format!("logs/app-march.log{suffix}"), joined);
+                names.iter().filter(|_| removes).for_each(|name| rig.remove(name));
+                rig.append(LOG, "new\n");
+                rig.expect(&(dated("amber", 0..300) + "new"));
+                assert_eq!(rig.sink.problems, []);
+            });
+        }
+    }
+}
+
+#[test]
+fn undated_files_that_are_joined_are_reported() {
+    for suffix in ["", ".gz"] {
+        in_every_mode(&["logs"], |rig| {
+            let names = rotate_thrice(rig, undated, suffix);
+            let joined = [rig.read(&names[0]), rig.read(&names[1])].concat();
+            rig.append(&format!("logs/app-march.log{suffix}"), joined);
+            rig.expect(&(undated("amber", 0..300) + &undated("amber", 100..200)));
+            assert_eq!(rig.sink.problems, [Problem::Ambiguous]);
+        });
+    }
+}

@@ -1,13 +1,19 @@
-//! Recognises a log's text where it is appended to a rotated file, as `cat log >>log.old` does.
+//! Recognises a log's text where it is appended to a rotated file, as `cat log >>log.old` does, or
+//! where rotated files are joined, as by `cat log.2 log.1 >log.all`.
 
+use crate::input::tail::catalog::Catalog;
 use crate::input::tail::clock::{DELAY, MOMENT};
 use crate::input::tail::context::Context;
 use crate::input::tail::files::FileId;
-use crate::input::tail::fingerprint::Mark;
+use crate::input::tail::fingerprint::{Mark, head_hashes};
 use crate::input::tail::generations::Tag;
 use crate::input::tail::identify::evidence::Evidence;
-use crate::input::tail::record::Generation;
+use crate::input::tail::record::{Form, Generation};
 use crate::input::tail::unpack::HEAD_BYTES;
+use crate::text::Problem;
+
+/// How many generations of one log, or with one beginning, are compared with what was appended.
+const MOST_COMPARED: usize = 4;
 
 pub enum Appended {
     New,
@@ -20,7 +26,7 @@ pub enum Appended {
     Unsure,
 }
 
-/// Looks at `head`, the first of the `length` bytes by which a rotated file has grown.
+/// Looks at `head`, the first of the `length` unread bytes of a rotated file.
 pub fn skip(
     context: &mut Context,
     (id, key): (FileId, u64),
@@ -28,13 +34,23 @@ pub fn skip(
     head: &[u8],
     length: Option<u64>,
 ) -> Appended {
-    let Some((later_key, mut later)) = repeated(context, key, generation, head) else {
+    let catalog = &mut context.catalog;
+    let log = appended_log(catalog, key, generation, head);
+    let is_log = log.is_some();
+    let Some((later_key, mut later)) = log.or_else(|| joined_file(catalog, key, generation, head))
+    else {
         return Appended::New;
     };
-    let catalog = &mut context.catalog;
     let (counted, is_there) = (later.position(), catalog.holder(later_key).is_some());
-    let shared = &head[..head.len().min(HEAD_BYTES).min(later.text.end as usize)];
-    let is_distinctive = Evidence::of(shared).is_distinctive();
+    let evidence = Evidence::of(&head[..head.len().min(HEAD_BYTES).min(later.text.end as usize)]);
+    let is_distinctive = evidence.is_distinctive();
+    // Undated text that an earlier file has too may be the output of a job's next run.
+    if !is_log && !evidence.dated {
+        if is_distinctive {
+            context.outbox.report_on(generation, Problem::Ambiguous);
+        }
+        return Appended::New;
+    }
     // The usual next step is the truncation, after which it is certain what the log will not give.
     let is_settled = !is_there && length.is_none_or(|length| length >= counted);
     let changed_at = catalog.files.get(id).map_or(0, |file| file.changed_at);
@@ -52,7 +68,8 @@ pub fn skip(
     let (index, last) = (generation.cursors.len() - 1, later.cursors.len() - 1);
     let cursor = &mut generation.cursors[index];
     (cursor.at, cursor.cut_line) = (cursor.at + counted.min(length.unwrap_or(counted)), false);
-    if !is_there {
+    let has_rest = !is_there && later.log.is_none();
+    if has_rest {
         // The rest of the log's text is read from here, so this generation takes its place.
         let theirs = &mut later.cursors[last];
         (cursor.framer, cursor.held_stamp) =
@@ -63,32 +80,48 @@ pub fn skip(
         context.catalog.generations.remove(later_key);
         context.catalog.losses.remove(&later_key);
     }
-    Appended::Skipped { has_rest: !is_there }
+    Appended::Skipped { has_rest }
 }
 
-/// The latest generation of the same log that begins with `head`, as far as its samples go.
-fn repeated(
-    context: &Context,
+/// The latest generation that begins with `head` and was last seen as the log, if the file has grown.
+fn appended_log(
+    catalog: &Catalog,
     key: u64,
     generation: &Generation,
     head: &[u8],
 ) -> Option<(u64, Generation)> {
-    let generations = &context.catalog.generations;
-    let begins_so = |later: &Generation| {
-        let has = |mark: Mark| {
-            Mark::of(mark.end, &head[mark.start() as usize..mark.end as usize]) == mark
-        };
-        let mut samples =
-            later.text.samples().filter(|mark| mark.end <= head.len() as u64).peekable();
-        let enough = later.text.end.min(64);
-        later.text.end > 0
-            && head.len() as u64 >= enough
-            && samples.peek().is_some()
-            && samples.all(has)
-    };
-    let others = generations.latest(Tag::Path(generation.log()), 4).filter(|&other| other > key);
-    let others = others.filter_map(|other| Some((other, generations.get(other)?)));
+    let has_grown = generation.place.form != Form::UnreadArchive;
+    let others = catalog.generations.of_log(generation.log(), MOST_COMPARED);
     others
-        .filter(|(_, it)| it.log.is_none() && !it.is_packed() && begins_so(it))
+        .filter(|(other, it)| has_grown && *other > key && it.log.is_none() && !it.is_packed())
+        .filter(|(_, it)| begins_with(it, head))
         .max_by_key(|(other, _)| *other)
+}
+
+/// Another generation of the same log that begins with `head`, and is no longer the log.
+fn joined_file(
+    catalog: &Catalog,
+    key: u64,
+    generation: &Generation,
+    head: &[u8],
+) -> Option<(u64, Generation)> {
+    let generations = &catalog.generations;
+    let alike = head_hashes(head).flat_map(|it| generations.latest(Tag::Head(it), MOST_COMPARED));
+    let others = alike.filter(|&other| other != key && generation.position() > 0);
+    others.filter_map(|other| Some((other, generations.get(other)?))).find(|(other, it)| {
+        let has_left = it.log.is_some() || catalog.holder(*other).is_none();
+        it.log() == generation.log() && has_left && begins_with(it, head)
+    })
+}
+
+/// Whether a generation's text begins with `head`, as far as its samples go.
+fn begins_with(generation: &Generation, head: &[u8]) -> bool {
+    let has =
+        |mark: Mark| Mark::of(mark.end, &head[mark.start() as usize..mark.end as usize]) == mark;
+    let text = &generation.text;
+    let mut samples = text.samples().filter(|mark| mark.end <= head.len() as u64).peekable();
+    text.end > 0
+        && head.len() as u64 >= text.end.min(64)
+        && samples.peek().is_some()
+        && samples.all(has)
 }

@@ -46,13 +46,12 @@ pub fn read(
     let mut bytes = (text.offset - before) as usize;
     if reads && at < until {
         let (stamp, span) = generation.stamp_at(at);
-        let has_grown = generation.moved && generation.place.form != Form::UnreadArchive;
         let (_, feed) = context.feed(key, generation, 0);
         let Some(mut framer) = feed.framer_for_reading(stamp) else { return Ok(Outcome::Done(0)) };
         let held = framer.input().len();
         unpacker.read(at, span.min(until - at), framer.input())?;
         bytes = framer.input().len() - held;
-        if has_grown && bytes > 0 {
+        if generation.moved && bytes > 0 {
             match appended::skip(context, (id, key), generation, &framer.input()[held..], None) {
                 Appended::New => {}
                 Appended::Unsure => return Ok(Outcome::Done(0)),
