@@ -494,3 +494,29 @@ fn undated_files_that_are_joined_are_reported() {
         });
     }
 }
+
+/// The log is filled and renamed between two looks, so its text is first seen under another name.
+#[test]
+fn text_that_passes_through_the_processor_of_s6_log_counts_once() {
+    for lines in BOTH {
+        in_every_mode(&["logs", "logs/current"], |rig| {
+            rig.append("logs/current", "");
+            rig.expect("");
+            for turn in 0..3 {
+                let counted = lines("amber", 0..turn * 100 + 100);
+                rig.remove("logs/current");
+                rig.append("logs/previous", lines("amber", turn * 100..turn * 100 + 100));
+                rig.append("logs/current", "");
+                rig.glance(&counted);
+                rig.append("logs/processed", pack(Compression::Gzip, rig.read("logs/previous")));
+                if turn == 1 {
+                    rig.glance(&counted);
+                }
+                rig.remove("logs/previous");
+                rig.rename("logs/processed", &format!("logs/@{turn:024}.s"));
+                rig.expect(&counted);
+            }
+            assert!(!rig.sink.problems.contains(&Problem::Ambiguous));
+        });
+    }
+}

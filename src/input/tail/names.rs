@@ -65,7 +65,7 @@ pub fn rotated_from(name: &[u8]) -> Vec<Vec<u8>> {
     let unpacked = unpacked(name);
     let name = unpacked.unwrap_or(name);
     let mut logs = Vec::from_iter(unpacked.map(<[u8]>::to_vec));
-    if is_time_label(name) {
+    if is_time_label(name) || is_in_processing(name) {
         logs.insert(0, b"current".into());
         return logs;
     }
@@ -116,6 +116,11 @@ pub fn rotation_rank(path: &Path, log: &Path) -> Option<Rank> {
 pub fn is_time_label(name: &[u8]) -> bool {
     matches!(name, [b'@', time @ .., b'.', b's' | b't' | b'u']
         if time.len() == 24 && time.iter().all(u8::is_ascii_hexdigit))
+}
+
+/// Whether multilog or s6-log has this name for `current` on its way through a processor.
+pub fn is_in_processing(name: &[u8]) -> bool {
+    matches!(name, b"previous" | b"processed")
 }
 
 /// Whether one is the other with a compression suffix, or the two differ only in that suffix.

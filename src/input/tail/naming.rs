@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::catalog::Catalog;
 use super::files::{Age, Files, Tracked};
 use super::generations::Tag;
-use super::names::{Series, has_archive_suffix};
+use super::names::{Series, file_name, has_archive_suffix, is_in_processing};
 use super::record::Generation;
 use crate::input::streams::{log_of, stream_of, stream_of_member};
 
@@ -25,7 +25,8 @@ pub fn stream(
     let (watches, generations) = (&catalog.watches, &catalog.generations);
     let path = file.path();
     let own = file.link().or(file.log.as_deref().map(PathBuf::as_path)).unwrap_or(&path);
-    let own = if file.was_matched { own } else { generation.log() };
+    let goes_by_own_name = file.was_matched && !is_in_processing(file_name(own));
+    let own = if goes_by_own_name { own } else { generation.log() };
     if let Some(member) = member.map(|it| stream_of_member(&watches.spell(own), it))
         && member != stream_of(&watches.spell(own))
         && file.was_matched

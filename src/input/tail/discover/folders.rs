@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::input::paths::{PathSpec, is_temporary, or_current};
-use crate::input::tail::names::{file_name, is_time_label, rotated_from};
+use crate::input::tail::names::{file_name, is_in_processing, is_time_label, rotated_from};
 use crate::input::tail::watches::Watches;
 
 /// By their paths without symlinks.
@@ -113,6 +113,7 @@ impl Interest {
         let is_stranger = self.globs.is_empty()
             && self.logs.len() <= 8
             && !is_time_label(name)
+            && !is_in_processing(name)
             && !self.logs.keys().any(|log| log.first() == name.first());
         let logs = if is_stranger || is_temporary(OsStr::from_bytes(name)) {
             vec![]
