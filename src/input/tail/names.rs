@@ -123,10 +123,11 @@ pub fn is_in_processing(name: &[u8]) -> bool {
     matches!(name, b"previous" | b"processed")
 }
 
-/// Whether one is the other with a compression suffix, or the two differ only in that suffix.
+/// Whether the two differ only in a compression suffix, or are a processor's input and output.
 pub fn are_twins(one: &Path, other: &Path) -> bool {
     let bare = |path| unpacked(file_name(path)).unwrap_or(file_name(path));
-    one != other && one.parent() == other.parent() && bare(one) == bare(other)
+    let are_processed = is_in_processing(bare(one)) && is_in_processing(bare(other));
+    one != other && one.parent() == other.parent() && (bare(one) == bare(other) || are_processed)
 }
 
 /// The names that a file could be packed to.

@@ -113,9 +113,10 @@ fn may_be_unfinished(
         return Ok(true);
     }
     // One that is written anew lacks the old end until the program has got there. After a
-    // rotation, a log that starts with a line or two need not wait for that.
+    // rotation, a log that starts with a line or two need not wait for that, nor need backlog.
     let is_rotated = earlier.place.identity.is_some() && earlier.is_archived();
-    let may_refill = if is_rotated { size >= WINDOW as u64 } else { earlier.moved || is_lost };
+    let is_long_news = size >= WINDOW as u64 && !subject.unknown.backlog;
+    let may_refill = if is_rotated { is_long_news } else { earlier.moved || is_lost };
     let lacks_end = match alignment.map(|it| (it.change, it.resume)) {
         Some((Change::Edited | Change::Restarted, _)) => true,
         Some((Change::Trimmed { .. }, resume)) => size < old.end && resume < WINDOW as u64 / 2,
