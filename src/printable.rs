@@ -9,7 +9,8 @@ pub fn steers(c: char) -> bool {
 
 /// `text` with each such character written as an escape, such as `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(steers) {
         return text.into();
     }
     text.chars()

@@ -8,6 +8,7 @@ use indicatif::ProgressBar;
 use unicode_width::UnicodeWidthStr;
 
 use super::Failure;
+use super::blocks::write_in_order;
 use super::output::{Cell, Output, OutputOption};
 use crate::config::TextOptions;
 use crate::offline::{self, LineMessages};
@@ -15,6 +16,11 @@ use crate::printable::printable;
 use crate::text::pairs::Pair;
 use crate::text::{Extractor, Format, Framer};
 use crate::token::{LONGEST_TOKEN, Lexicon, Token, tokens};
+
+/// So many lines are split by one thread at a time.
+const BLOCK_LINES: usize = 64;
+/// A table's columns are as wide as this much of its rows needs.
+const TABLE_BYTES: usize = 16 << 20;
 
 #[derive(Args, Debug)]
 pub struct Tokenize {
@@ -41,24 +47,28 @@ impl Tokenize {
             return self.pairs(&lexicon);
         }
         if self.output.is_none() {
-            let mut out = BufWriter::new(io::stdout().lock());
-            self.each_line(|line| show(&mut out, line, &lexicon))?;
+            let mut out = BufWriter::new(io::stdout());
+            self.each_piece(|blocks, _| {
+                write_in_order(&mut out, 0..blocks.len(), |block, out| {
+                    blocks[block].iter().try_for_each(|line| show(out, line, &lexicon))
+                })
+            })?;
             return Ok(out.flush()?);
         }
-        let (mut rows, mut number) = (Vec::new(), 0);
-        self.each_line(|line| {
-            number += 1;
-            rows.extend(
-                tokens(lexicon.tokenizer, line)
-                    .into_iter()
-                    .map(|token| (number, verdict(&token, &lexicon), token.text)),
-            );
-            Ok(())
+        let output = OutputOption { output: self.output };
+        let mut writer = output.writer(["line", "token", "kind"], TABLE_BYTES);
+        self.each_piece(|blocks, lines_before| {
+            writer.push_blocks(blocks.len(), |block, push| {
+                let numbers = lines_before + (block * BLOCK_LINES) as u64 + 1..;
+                numbers.zip(blocks[block]).try_for_each(|(number, line)| {
+                    tokens(lexicon.tokenizer, line).iter().try_for_each(|token| {
+                        let (text, kind) = (token.text.as_str(), verdict(token, &lexicon));
+                        push([Cell::Count(number), text.into(), kind.into()])
+                    })
+                })
+            })
         })?;
-        let rows = rows.into_iter().map(|(number, kind, token)| {
-            [Cell::Count(number), Cell::Text(token.into()), kind.into()]
-        });
-        Ok(OutputOption { output: self.output }.print(["line", "token", "kind"], rows)?)
+        Ok(writer.finish()?)
     }
 
     fn messages(&self) -> Result<(), Failure> {
@@ -91,8 +101,12 @@ impl Tokenize {
         outcome
     }
 
-    fn each_line(&self, mut visit: impl FnMut(&str) -> io::Result<()>) -> Result<(), Failure> {
-        let rules = self.text.rules()?;
+    /// Shows `visit` some blocks of lines at a time, and how many lines came before them.
+    fn each_piece(
+        &self,
+        mut visit: impl FnMut(&[&[&str]], u64) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        let (rules, mut lines_before) = (self.text.rules()?, 0);
         let mut extractor = Extractor::new(rules.clone());
         for input in offline::inputs(&self.paths)? {
             let Some(mut opened) = input.open(rules.encoding, &ProgressBar::hidden())? else {
@@ -105,7 +119,9 @@ impl Tokenize {
                 let mut outcome = Ok(());
                 let extracted = extractor.extract(&frame, |text| {
                     if outcome.is_ok() {
-                        outcome = text.lines().try_for_each(&mut visit);
+                        let lines = Vec::from_iter(text.lines());
+                        outcome = visit(&Vec::from_iter(lines.chunks(BLOCK_LINES)), lines_before);
+                        lines_before += lines.len() as u64;
                     }
                 });
                 extracted
@@ -120,17 +136,17 @@ impl Tokenize {
 }
 
 fn show(out: &mut impl Write, line: &str, lexicon: &Lexicon) -> io::Result<()> {
+    const SPACES: &str = "                                ";
     writeln!(out, "{}", printable(line.replace('\0', " ").trim_end()))?;
     let found = tokens(lexicon.tokenizer, line);
-    let width = found.iter().map(|token| printable(&token.text).width()).max().unwrap_or(0).min(32);
-    found.iter().try_for_each(|token| {
-        let text = printable(&token.text);
-        writeln!(
-            out,
-            "    {text}{}  {}",
-            " ".repeat(width.saturating_sub(text.width())),
-            verdict(token, lexicon)
-        )
+    let measured = |text: &str| if text.is_ascii() { text.len() } else { text.width() };
+    let shown = found.iter().map(|token| printable(&token.text));
+    let shown = Vec::from_iter(shown.map(|text| (measured(&text), text)));
+    let widest = shown.iter().map(|it| it.0).max().unwrap_or(0).min(SPACES.len());
+    found.iter().zip(shown).try_for_each(|(token, (width, text))| {
+        let padding = &SPACES[..widest.saturating_sub(width)];
+        let parts = ["    ", &text, padding, "  ", verdict(token, lexicon), "\n"];
+        parts.iter().try_for_each(|part| out.write_all(part.as_bytes()))
     })
 }
 

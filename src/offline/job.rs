@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use indicatif::ProgressBar;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::counts::{FileCounts, Words};
 use super::groups::{Grouping, StreamGroups};
@@ -20,6 +20,7 @@ use super::panes::{
 };
 use super::sort::{Sorter, run_of_words};
 use super::texts::{DatedText, EARLIEST_PANE, Outcomes};
+use super::turns::{Reading, Turns};
 use super::{Input, InputError, Memory, OfflineError, Opened, Text};
 use crate::model::{Origin, Severity, StreamGlob, Window};
 use crate::query::Filter;
@@ -99,10 +100,19 @@ pub struct EventTime {
     pub span: Option<Range<i64>>,
 }
 
+#[derive(Default)]
 enum Stream {
+    #[default]
     Waiting,
     Open(Box<OpenStream>),
     Ended,
+}
+
+impl Reading for Stream {
+    fn open(&mut self) -> Option<(&mut Opened, &mut Framer)> {
+        let Self::Open(open) = self else { return None };
+        Some((&mut open.opened, &mut open.framer))
+    }
 }
 
 struct OpenStream {
@@ -127,9 +137,7 @@ struct Shared<'a> {
     /// Those of the job, with events followed if they are read.
     rules: Arc<TextRules>,
     workers: usize,
-    streams: Vec<Mutex<Stream>>,
-    /// Signalled when a stream has taken a chunk or has ended.
-    turns: Vec<Condvar>,
+    streams: Vec<Turns<Stream>>,
     next: AtomicUsize,
     has_failed: AtomicBool,
     runs: Mutex<Vec<Arc<Run>>>,
@@ -152,7 +160,7 @@ impl Job<'_> {
     pub fn run(&self) -> Result<FileCounts, OfflineError> {
         let (next, has_failed, runs, spilled_tokens, sizes, outcomes, fields, lacking_field) =
             Default::default();
-        let streams = self.inputs.iter().map(|_| Mutex::new(Stream::Waiting)).collect();
+        let streams = self.inputs.iter().map(|_| Turns::default()).collect();
         let (groups, has_matched, unmatched) = Default::default();
         let workers = self.memory.workers(self.workers);
         let shared = Shared {
@@ -163,7 +171,6 @@ impl Job<'_> {
             }),
             workers,
             streams,
-            turns: self.inputs.iter().map(|_| Condvar::new()).collect(),
             next,
             has_failed,
             runs,
@@ -329,27 +336,15 @@ impl Shared<'_> {
         Ok(Some(Piece { frame, text: text.clone(), number: open.frames, dated }))
     }
 
-    /// The next frame of a text that is chosen. The lock is let go while a plain file is read.
+    /// The next frame of a text that is chosen.
     fn next_frame(
         &self,
         index: usize,
         stream: &mut MutexGuard<Stream>,
     ) -> io::Result<Option<Frame>> {
         loop {
-            let Stream::Open(open) = &mut **stream else { return Ok(None) };
-            let chunk = open.opened.claim().map(|it| MutexGuard::unlocked(stream, || it.read()));
-            self.turns[index].wait_while(stream, |stream| {
-                matches!(stream, Stream::Open(open) if !open.opened.is_turn_of(chunk.as_ref()))
-            });
-            let Stream::Open(open) = &mut **stream else { return Ok(None) };
-            self.turns[index].notify_all();
-            let frame = match chunk {
-                Some(chunk) => match open.opened.frame_of(chunk, &mut open.framer)? {
-                    None => continue,
-                    frame => frame,
-                },
-                None => open.opened.next_frame(&mut open.framer)?,
-            };
+            let frame = self.streams[index].next_frame(stream)?;
+            let Stream::Open(open) = &**stream else { return Ok(None) };
             if frame.is_none() || self.is_chosen(open.opened.text()) {
                 return Ok(frame);
             } else if !open.opened.is_in_member() {
@@ -369,7 +364,7 @@ impl Shared<'_> {
     }
 
     fn close(&self, index: usize, stream: &mut Stream) {
-        self.turns[index].notify_all();
+        self.streams[index].wake();
         if let Stream::Open(open) = std::mem::replace(stream, Stream::Ended) {
             open.dated.into_iter().for_each(|dated| Outcomes::release(&self.outcomes, dated));
         }

@@ -27,6 +27,7 @@ mod sort;
 mod tests;
 mod texts;
 mod trending;
+mod turns;
 mod windows;
 
 pub use counts::FileCounts;

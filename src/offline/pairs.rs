@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::sort::Sorter;
+use super::turns::{Reading, Turns};
 use super::{Input, OfflineError, Opened, PairsError};
 use crate::model::Origin;
 use crate::run::{BadBlock, RunError};
@@ -64,7 +65,7 @@ struct PairReader<'a> {
     inputs: &'a [Input],
     rules: &'a Arc<TextRules>,
     progress: &'a ProgressBar,
-    cursor: Mutex<Cursor>,
+    cursor: Turns<Cursor>,
     undecided: Mutex<Sorter>,
     from_scala: Mutex<HashSet<&'a Path>>,
     has_warned: Mutex<bool>,
@@ -76,6 +77,12 @@ struct Cursor {
     /// With the text that is being read, and its lines so far.
     open: Option<(Opened, Framer, Arc<Origin>, u64)>,
     order: u64,
+}
+
+impl Reading for Cursor {
+    fn open(&mut self) -> Option<(&mut Opened, &mut Framer)> {
+        self.open.as_mut().map(|(opened, framer, ..)| (opened, framer))
+    }
 }
 
 /// A frame, with the position before its first row.
@@ -106,44 +113,50 @@ impl<'a> PairReader<'a> {
         let mut extractor = Extractor::new(self.rules.clone());
         loop {
             let mut cursor = self.cursor.lock();
-            let (order, next) = (cursor.order, self.next_rows(&mut cursor));
-            let outcome = match next {
+            let (order, outcome) = match self.next_rows(&mut cursor) {
                 Ok(None) => return Ok(()),
                 Ok(Some(rows)) => {
                     drop(cursor);
+                    let order = rows.before.order;
                     let Err(error) = self.read(rows, &mut extractor, sink) else { continue };
                     cursor = self.cursor.lock();
-                    error
+                    (order, error)
                 }
-                Err(error) => OfflineError::from(error).into(),
+                Err(error) => (cursor.order, OfflineError::from(error).into()),
             };
             (cursor.input, cursor.open) = (self.inputs.len(), None);
+            self.cursor.wake();
             return Err((order, outcome));
         }
     }
 
-    fn next_rows(&self, cursor: &mut Cursor) -> Result<Option<Rows<'a>>, PairsError> {
+    fn next_rows(&self, cursor: &mut MutexGuard<Cursor>) -> Result<Option<Rows<'a>>, PairsError> {
         while let Some(input) = self.inputs.get(cursor.input) {
-            let unreadable = |cause| PairsError::from(input.unreadable(cause));
             if cursor.open.is_none() {
-                let opened =
-                    input.open_or_fail(self.rules.encoding, self.progress).map_err(unreadable)?;
+                let opened = input.open_or_fail(self.rules.encoding, self.progress);
+                let opened = opened.map_err(|cause| input.unreadable(cause))?;
                 cursor.open =
                     opened.map(|it| (it, Framer::new(self.rules.clone()), input.origin.clone(), 0));
             }
-            if let Some((opened, framer, text, lines)) = &mut cursor.open
-                && let Some(frame) = opened.next_frame(framer).map_err(unreadable)?
+            // Another thread may go on to the next input meanwhile.
+            let (began, frame) = (cursor.input, self.cursor.next_frame(cursor));
+            let Cursor { input: index, open, order } = &mut **cursor;
+            let Some(input) = self.inputs.get(*index) else { break };
+            if let Some(frame) = frame.map_err(|cause| input.unreadable(cause))?
+                && let Some((opened, _, text, lines)) = open
             {
                 if !Arc::ptr_eq(text, &opened.text().origin) {
                     (*text, *lines) = (opened.text().origin.clone(), 0);
                 }
-                let before = Position { input, line: *lines, order: cursor.order };
+                let before = Position { input, line: *lines, order: *order };
                 let rows = line_feeds(&frame.bytes);
                 // A row that is too long, and a last one, have no line feed here.
-                (*lines, cursor.order) = (*lines + rows, cursor.order + rows + 2);
-                return Ok(Some(Rows { frame, input: cursor.input, text: text.clone(), before }));
+                (*lines, *order) = (*lines + rows, *order + rows + 2);
+                return Ok(Some(Rows { frame, input: *index, text: text.clone(), before }));
             }
-            (cursor.input, cursor.open) = (cursor.input + 1, None);
+            if *index == began {
+                (*index, *open) = (began + 1, None);
+            }
         }
         Ok(None)
     }

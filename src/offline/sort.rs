@@ -7,7 +7,7 @@ use super::listing::BLOCK_ROWS;
 use super::order::{self, AHEAD, Item};
 use super::{Memory, OfflineError};
 use crate::model::Seen;
-use crate::run::{Merge, Run, RunError, sort_prefix};
+use crate::run::{Merge, Run, RunError, leb128, sort_prefix};
 use crate::tally::{Buffer, prefetch};
 
 /// It keeps the places of keys within 32 bits.
@@ -23,18 +23,24 @@ pub(super) struct Sorter {
     runs: Vec<Arc<Run>>,
 }
 
+/// Where a key is. Its count and its tag follow it as LEB128 numbers, so that less is moved in sorting.
 #[derive(Clone, Copy)]
 struct Record {
     start: u32,
     end: u32,
-    count: u64,
-    tag: i64,
 }
 
 impl Record {
     #[inline]
     fn key<'k>(&self, keys: &'k [u8]) -> &'k [u8] {
         &keys[self.start as usize..self.end as usize]
+    }
+
+    #[inline]
+    fn count_and_tag(&self, keys: &[u8]) -> (u64, i64) {
+        let mut at = self.end as usize;
+        let mut next = || leb128::get(keys, &mut at).unwrap_or_default();
+        (next(), next() as i64)
     }
 }
 
@@ -55,8 +61,12 @@ impl Sorter {
     pub fn push(&mut self, parts: &[&[u8]], count: u64, tag: i64) -> Result<(), RunError> {
         let start = self.keys.len();
         parts.iter().for_each(|part| self.keys.extend_from_slice(part));
-        let record = Record { start: start as u32, end: self.keys.len() as u32, count, tag };
-        self.records.extend(1, (sort_prefix(&self.keys[start..]), record));
+        let record = Record { start: start as u32, end: self.keys.len() as u32 };
+        let prefix = parts.first().and_then(|part| part.first_chunk()).map(|it| u64::from_be_bytes(*it));
+        self.records.extend(1, (prefix.unwrap_or_else(|| sort_prefix(&self.keys[start..])), record));
+        for number in [count, tag as u64] {
+            leb128::bytes(number, |byte| _ = self.keys.extend(1, byte));
+        }
         if self.bytes() >= self.most_bytes { self.write_run() } else { Ok(()) }
     }
 
@@ -72,7 +82,7 @@ impl Sorter {
         for &(prefix, it) in other.records.iter() {
             self.records.extend(
                 1,
-                (prefix, Record { start: it.start + offset, end: it.end + offset, ..it }),
+                (prefix, Record { start: it.start + offset, end: it.end + offset }),
             );
         }
         other.clear();
@@ -121,9 +131,10 @@ impl Sorter {
                 prefetch(keys, ahead.end as usize);
             }
             let (_, first) = rest.split_off_first()?;
-            let (key, mut count, mut tag) = (first.key(keys), first.count, first.tag);
+            let (key, (mut count, mut tag)) = (first.key(keys), first.count_and_tag(keys));
             while let Some((_, same)) = rest.first().filter(|next| next.1.key(keys) == key) {
-                (count, tag, rest) = (count + same.count, tag.min(same.tag), &rest[1..]);
+                let same = same.count_and_tag(keys);
+                (count, tag, rest) = (count + same.0, tag.min(same.1), &rest[1..]);
             }
             Some((key, count, tag))
         })

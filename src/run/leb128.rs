@@ -19,10 +19,15 @@ pub fn get(data: &[u8], at: &mut usize) -> Result<u64, BadBlock> {
 }
 
 #[inline]
-pub fn put(data: &mut Vec<u8>, mut value: u64) {
+pub fn put(data: &mut Vec<u8>, value: u64) {
+    bytes(value, |byte| data.push(byte));
+}
+
+#[inline(always)]
+pub fn bytes(mut value: u64, mut push: impl FnMut(u8)) {
     while value >= 0x80 {
-        data.push(value as u8 | 0x80);
+        push(value as u8 | 0x80);
         value >>= 7;
     }
-    data.push(value as u8);
+    push(value as u8);
 }
