@@ -258,9 +258,10 @@ impl Router for ChunkRouter<'_> {
         };
         text.push('\n');
         let (end, second) = (text.len(), self.second(own));
-        self.enter(stream, second, start);
+        let cell = self.enter(stream, second, start);
         if let Some(messages) = &mut self.messages {
-            messages.read(&mut record, self.spot);
+            let (stream, second) = (self.spot.stream, second.min(self.now));
+            messages.read(&mut record, Spot { cell, stream, second });
         }
         if let Some(piece) = self.buffers.pieces.last_mut() {
             piece.text.end = end;

@@ -62,8 +62,10 @@ impl Sorter {
         let start = self.keys.len();
         parts.iter().for_each(|part| self.keys.extend_from_slice(part));
         let record = Record { start: start as u32, end: self.keys.len() as u32 };
-        let prefix = parts.first().and_then(|part| part.first_chunk()).map(|it| u64::from_be_bytes(*it));
-        self.records.extend(1, (prefix.unwrap_or_else(|| sort_prefix(&self.keys[start..])), record));
+        let prefix =
+            parts.first().and_then(|part| part.first_chunk()).map(|it| u64::from_be_bytes(*it));
+        self.records
+            .extend(1, (prefix.unwrap_or_else(|| sort_prefix(&self.keys[start..])), record));
         for number in [count, tag as u64] {
             leb128::bytes(number, |byte| _ = self.keys.extend(1, byte));
         }
@@ -80,10 +82,8 @@ impl Sorter {
         let offset = self.keys.len() as u32;
         self.keys.extend_from_slice(&other.keys);
         for &(prefix, it) in other.records.iter() {
-            self.records.extend(
-                1,
-                (prefix, Record { start: it.start + offset, end: it.end + offset }),
-            );
+            self.records
+                .extend(1, (prefix, Record { start: it.start + offset, end: it.end + offset }));
         }
         other.clear();
         if self.bytes() >= self.most_bytes { self.write_run() } else { Ok(()) }

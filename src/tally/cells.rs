@@ -58,7 +58,9 @@ pub type Use = (u32, u64);
 #[inline]
 pub fn sum_by_cell(uses: &mut Vec<Use>) {
     if uses.len() > 1 {
-        uses.sort_by_key(|used| used.0);
+        if !uses.is_sorted_by_key(|used| used.0) {
+            uses.sort_by_key(|used| used.0);
+        }
         uses.dedup_by(|next, kept| {
             kept.1 = kept.1.saturating_add(if next.0 == kept.0 { next.1 } else { 0 });
             next.0 == kept.0
@@ -75,14 +77,15 @@ impl Counter for Cells {
 
     /// Whether a spelling has been in the cell before cannot be predicted, so no branch asks.
     #[inline(always)]
-    fn again(&mut self, number: &mut u64, note: Note) {
+    fn again_if(&mut self, is_used: bool, number: &mut u64, note: Note) {
         if self.logged >= self.log.len() {
             self.grow_log();
         }
-        let moves = unpack(*number).0 != self.current;
+        let moves = is_used & (unpack(*number).0 != self.current);
         self.log[self.logged] = Logged { spelling: note.0, number: *number };
         self.logged += usize::from(moves);
-        *number = std::hint::select_unpredictable(moves, self.current.into(), *number) + ONE;
+        let before = std::hint::select_unpredictable(moves, self.current.into(), *number);
+        *number = before + ONE * u64::from(is_used);
     }
 }
 
@@ -96,8 +99,8 @@ impl Counter for OneCell<'_> {
     }
 
     #[inline(always)]
-    fn again(&mut self, number: &mut u64, _: Note) {
-        *number += ONE;
+    fn again_if(&mut self, is_used: bool, number: &mut u64, _: Note) {
+        *number += ONE * u64::from(is_used);
     }
 }
 
@@ -183,8 +186,9 @@ impl Cells {
         }));
         entries.sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| a.token.cmp(b.token)));
 
-        let (ends, logged) =
-            by_spelling(&std::mem::take(&mut self.log)[..self.logged], self.notes.len());
+        let (mut log, spellings) = (std::mem::take(&mut self.log), self.notes.len());
+        log.truncate(self.logged);
+        let (ends, logged) = by_spelling(log, spellings, ranks);
         let ranked = |(cell, count): Use| (ranks[cell as usize], count);
         let unlisted_ids = self.unlisted_ids.iter().copied().map(ranked).collect();
         let mut counts = CellCounts { examples, unlisted_ids, ..CellCounts::default() };
@@ -198,14 +202,11 @@ impl Cells {
             for entry in same {
                 let place = ends.get(entry.spelling as usize..).and_then(<[_]>::first_chunk);
                 let earlier = place.map_or(&[][..], |&[start, end]| &logged[start as _..end as _]);
-                uses.extend(
-                    earlier
-                        .iter()
-                        .copied()
-                        .map(unpack)
-                        .chain([(entry.cell, entry.count)])
-                        .map(ranked),
-                );
+                uses.extend(earlier.iter().copied().map(unpack));
+                let (last, sorted) =
+                    (ranked((entry.cell, entry.count)), uses.len() - earlier.len());
+                let later = uses[sorted..].iter().rev().take_while(|it| it.0 > last.0).count();
+                uses.insert(uses.len() - later, last);
             }
             sum_by_cell(&mut uses);
             counts.text.extend_from_slice(token);
@@ -218,22 +219,36 @@ impl Cells {
     }
 }
 
-/// A log's numbers in the order of their spellings, and the bounds between those. An empty log has
-/// no bounds.
-fn by_spelling(log: &[Logged], spellings: usize) -> (Vec<u32>, Buffer<u64>) {
+/// A log's numbers, with ranks for their cells, in the order of their spellings and then of those
+/// ranks. Also gives the bounds between spellings, of which an empty log has none.
+fn by_spelling(log: Buffer<Logged>, spellings: usize, ranks: &[u32]) -> (Vec<u32>, Buffer<u64>) {
     if log.is_empty() {
         return Default::default();
     }
-    let (mut bounds, mut numbers) = (vec![0; spellings + 2], Buffer::default());
-    log.iter().for_each(|entry| bounds[entry.spelling as usize + 2] += 1);
+    let rank = |entry: Logged| ranks[unpack(entry.number).0 as usize];
+    let ranked = |it: Logged| Logged { number: it.number / ONE * ONE + u64::from(rank(it)), ..it };
+    let (_, log) = counting_sort(log, ranks.len(), rank, ranked);
+    counting_sort(log, spellings, |entry| entry.spelling, |entry| entry.number)
+}
+
+/// Sorts by a key below `keys`, and keeps the order of equals. Also gives where each key starts.
+#[inline(always)]
+fn counting_sort<T: Copy + Default>(
+    log: Buffer<Logged>,
+    keys: usize,
+    key: impl Fn(Logged) -> u32,
+    keep: impl Fn(Logged) -> T,
+) -> (Vec<u32>, Buffer<T>) {
+    let (mut bounds, mut sorted) = (vec![0; keys + 2], Buffer::default());
+    log.iter().for_each(|&entry| bounds[key(entry) as usize + 2] += 1);
     (2..bounds.len()).for_each(|index| bounds[index] += bounds[index - 1]);
-    numbers.extend(log.len(), 0);
-    for &Logged { spelling, number } in log {
-        let next = &mut bounds[spelling as usize + 1];
-        numbers[*next as usize] = number;
+    let room = sorted.extend(log.len(), T::default());
+    for &entry in log.iter() {
+        let next = &mut bounds[key(entry) as usize + 1];
+        room[*next as usize] = keep(entry);
         *next += 1;
     }
-    (bounds, numbers)
+    (bounds, sorted)
 }
 
 /// One word of a [`CellCounts`].

@@ -6,13 +6,12 @@ pub trait Counter {
     /// The number and the note for a key's first use.
     fn first(&mut self, note: Note) -> (u64, Note);
 
-    fn again(&mut self, number: &mut u64, note: Note);
+    /// Counts another use of a key, if there is one.
+    fn again_if(&mut self, is_used: bool, number: &mut u64, note: Note);
 
     #[inline(always)]
-    fn again_if(&mut self, is_used: bool, number: &mut u64, note: Note) {
-        if is_used {
-            self.again(number, note);
-        }
+    fn again(&mut self, number: &mut u64, note: Note) {
+        self.again_if(true, number, note);
     }
 }
 
@@ -23,11 +22,6 @@ impl Counter for Sum {
     #[inline(always)]
     fn first(&mut self, note: Note) -> (u64, Note) {
         (1, note)
-    }
-
-    #[inline(always)]
-    fn again(&mut self, number: &mut u64, _: Note) {
-        *number += 1;
     }
 
     #[inline(always)]

@@ -15,6 +15,7 @@ use crate::text::{Extractor, Frame, Record};
 
 /// A worker forgets which keys are stored once it has met this many.
 const MOST_SLOTS: usize = 4096;
+const ID_BITS: u32 = MOST_SLOTS.ilog2() + 1;
 /// Of a large chunk of text that has been no log, only this many lines are read, to see if it is one.
 const SAMPLED_LINES: usize = 12;
 /// A first look at those lines reads this many of the plain words that end each.
@@ -48,8 +49,8 @@ struct Slot {
 #[derive(Default)]
 struct Table {
     indexes: HashMap<Arc<str>, u32>,
-    /// The same, for the keys that came with an id.
-    by_id: HashMap<KeyId, u32>,
+    /// A cache of those for the keys that came with an id. It is empty until one has.
+    by_id: Vec<Option<(KeyId, u32)>>,
     slots: Vec<Slot>,
     /// The slots that the present chunk has used, in the order of their first events.
     used: Vec<u32>,
@@ -61,9 +62,10 @@ struct Table {
 }
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, event: Event<'_, Spot>) {
-        let known = event.key_id.and_then(|id| self.by_id.get(&id).copied());
+        let cached = |id: KeyId| self.by_id.get(id.place(ID_BITS))?.filter(|it| it.0 == id);
+        let known = event.key_id.and_then(cached).map(|(_, index)| index);
         let index = known.unwrap_or_else(|| self.find(event.key, event.key_id));
         let (slot, Spot { cell, stream, second }) = (&mut self.slots[index as usize], event.tag);
         if slot.blocks.is_empty() {
@@ -92,10 +94,10 @@ impl Table {
     #[cold]
     fn find(&mut self, key: &str, id: Option<KeyId>) -> u32 {
         let index = self.indexes.get(key).copied().unwrap_or_else(|| self.insert(key));
-        if self.by_id.len() >= 2 * MOST_SLOTS {
-            self.by_id.clear();
+        if let Some(id) = id {
+            self.by_id.resize(1 << ID_BITS, None);
+            self.by_id[id.place(ID_BITS)] = Some((id, index));
         }
-        self.by_id.extend(id.map(|id| (id, index)));
         index
     }
 
@@ -213,7 +215,7 @@ impl MessageCounter {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, record: &mut Record, spot: Spot) {
         self.events.read(record, spot, &mut |event| self.table.add(event));
     }

@@ -17,8 +17,8 @@ use crate::model::SourceId;
 /// What a queue and a block take beside their text.
 const QUEUE_BYTES: usize = 200;
 const BLOCK_BYTES: usize = 96;
-/// What precedes an event's text in a block.
-const HEADER_BYTES: usize = 16;
+/// What follows an event's text in a block.
+const TRAILER_BYTES: usize = 16;
 
 /// An event, as questions see it.
 #[derive(Clone, Copy, Debug)]
@@ -45,28 +45,29 @@ pub(super) struct Entry<'a> {
     pub is_repeat: bool,
 }
 
-/// The events in a block's bytes.
+/// The events in a block's bytes, from the last to the first.
 fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     std::iter::from_fn(move || {
-        let (header, text) = bytes.split_first_chunk::<HEADER_BYTES>()?;
-        let header = u128::from_le_bytes(*header);
-        let (time, place, length) = (header as i64, (header >> 64) as u32, (header >> 97) as usize);
-        bytes = text.get(length..)?;
-        Some(Entry { text: &text[..length], time, place, is_repeat: header >> 96 & 1 == 1 })
+        let (before, trailer) = bytes.split_last_chunk::<TRAILER_BYTES>()?;
+        let trailer = u128::from_le_bytes(*trailer);
+        let (time, place) = (trailer as i64, (trailer >> 64) as u32);
+        let text;
+        (bytes, text) =
+            before.split_at_checked(before.len().wrapping_sub((trailer >> 97) as usize))?;
+        Some(Entry { text, time, place, is_repeat: trailer >> 96 & 1 == 1 })
     })
 }
 
 /// The last events of a block that take about `most` bytes, and at least the very last.
 fn last_entries(bytes: &[u8], most: usize) -> &[u8] {
-    let mut start = 0;
-    for entry in entries(bytes).take_while(|_| bytes.len() > most) {
-        let end = start + HEADER_BYTES + entry.text.len();
-        if bytes.len() - end <= most {
-            break;
-        }
-        start = end;
+    if bytes.len() <= most {
+        return bytes;
     }
-    &bytes[start..]
+    let mut sums = entries(bytes).scan(0, |sum, entry| {
+        *sum += entry.text.len() + TRAILER_BYTES;
+        Some(*sum)
+    });
+    &bytes[bytes.len() - sums.find(|&sum| sum > most).unwrap_or(bytes.len())..]
 }
 
 /// Gathers the events of one queue from one chunk. A worker uses it again for the next.
@@ -77,12 +78,11 @@ pub(super) struct BlockWriter {
 }
 
 impl BlockWriter {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, Entry { text, time, place, is_repeat }: Entry) {
         let rest = (text.len() as u64) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
-        self.bytes.extend_from_slice(&time.to_le_bytes());
-        self.bytes.extend_from_slice(&rest.to_le_bytes());
         self.bytes.extend_from_slice(text);
+        self.bytes.extend_from_slice([time.to_le_bytes(), rest.to_le_bytes()].as_flattened());
         self.last_time = time;
     }
 
@@ -235,7 +235,7 @@ impl RecentEvents {
             let blocks = self.queues.lock().all.get(id).map(|queue| queue.blocks.clone());
             let mut last = None::<KeptEvent>;
             for block in blocks.iter().flatten() {
-                for entry in entries(&block.entries) {
+                for entry in Vec::from_iter(entries(&block.entries)).into_iter().rev() {
                     let text = str::from_utf8(entry.text).unwrap_or_default();
                     let order = (block.order.1, entry.place);
                     match &mut last {

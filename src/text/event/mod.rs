@@ -18,7 +18,7 @@ use seed::Unfinished;
 use state::{State, Step};
 
 use super::frame::LineNumbers;
-use super::message::{self, KeyId, LONGEST_KEY, Named, Namer, READ_BYTES, Role};
+use super::message::{self, Form, KeyId, LONGEST_KEY, Named, Namer, READ_BYTES, Role};
 use super::{Extractor, Frame, Record, TextRules};
 use crate::model::Severity;
 use crate::token::Tokenizer;
@@ -124,16 +124,26 @@ impl<T: Copy + Default> Events<T> {
 
     /// Takes the frame's next record, and shows `visit` the event that this ends. Returns the tag
     /// of the record's own event, if it is part of one.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         record: &mut Record,
         tag: T,
         visit: &mut impl FnMut(Event<'_, T>),
     ) -> Option<T> {
-        if record.is_ended() && self.line_start.is_empty() {
-            return self.read_line(record.text, record, tag, visit);
+        match record.is_ended() && self.line_start.is_empty() {
+            true => self.read_line(record.text, record, tag, visit),
+            false => self.read_part(record, tag, visit),
         }
+    }
+
+    #[cold]
+    fn read_part(
+        &mut self,
+        record: &mut Record,
+        tag: T,
+        visit: &mut impl FnMut(Event<'_, T>),
+    ) -> Option<T> {
         let mut line = std::mem::take(&mut self.line_start);
         if line.len() < READ_BYTES {
             let room = if record.is_ended() { usize::MAX } else { READ_BYTES - line.len() };
@@ -146,7 +156,7 @@ impl<T: Copy + Default> Events<T> {
         self.read_line(&line, record, tag, visit)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_line(
         &mut self,
         text: &str,
@@ -159,8 +169,7 @@ impl<T: Copy + Default> Events<T> {
             self.channels[0].close(tag, self.severity, visit);
         }
         let channel = &mut self.channels[index];
-        let named = self.namer.name(text, record);
-        let named @ &Named { form, severity, .. } = named.as_ref()?;
+        let named @ Named { form, severity, .. } = self.namer.name(text, record)?;
         if !record.admitted {
             // A trace does not continue an event across the first line of another.
             if form.is_headed && form.role == Role::Other {
@@ -172,7 +181,7 @@ impl<T: Copy + Default> Events<T> {
             channel.event.blank_lines += 1;
             return None;
         }
-        if !channel.possible.is_empty() && !channel.is_sure_to_begin(named) {
+        if !channel.possible.is_empty() && !channel.is_sure_to_begin(form, severity) {
             return None;
         }
 
@@ -236,7 +245,7 @@ impl<T: Copy + Default> Events<T> {
 
 impl<T: Copy + Default> Channel<T> {
     /// Shows the open event, which has left this `state`, if that is due.
-    #[inline]
+    #[inline(always)]
     fn show(
         &mut self,
         state: State,
@@ -261,7 +270,7 @@ impl<T: Copy + Default> Channel<T> {
 
     /// Gives an event that has no key that of a later line, or else one that says what it is.
     #[cold]
-    fn name(&mut self, state: State, named: Option<&Named>, forced: Option<Severity>) {
+    fn name(&mut self, state: State, named: Option<Named>, forced: Option<Severity>) {
         let (severity, pattern) = state.unnamed().unwrap_or_default();
         let key = &mut self.event.key;
         key.clear();
@@ -281,7 +290,7 @@ impl<T: Copy + Default> Channel<T> {
     }
 
     /// Ends the open event at a line with this tag, so that no later line continues it.
-    #[inline]
+    #[inline(never)]
     fn close(&mut self, tag: T, forced: Option<Severity>, visit: &mut impl FnMut(Event<'_, T>)) {
         let state = std::mem::take(&mut self.state);
         self.tag.get_or_insert(tag);
@@ -293,10 +302,10 @@ impl<T: Copy + Default> Channel<T> {
 
     /// Whether a line begins an event whatever was skipped before it.
     #[cold]
-    fn is_sure_to_begin(&mut self, named: &Named) -> bool {
+    fn is_sure_to_begin(&mut self, form: Form, severity: Severity) -> bool {
         let mut begins = true;
         for state in &mut self.possible {
-            begins &= state.step(named.form, named.severity) == Step::Begins;
+            begins &= state.step(form, severity) == Step::Begins;
         }
         self.possible.dedup();
         // Only the state in which the line would begin an event matters from here on.

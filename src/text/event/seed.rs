@@ -27,7 +27,7 @@ pub struct Unfinished {
 }
 
 impl Unfinished {
-    #[inline]
+    #[inline(always)]
     pub fn push_line(&mut self, line: &str) {
         if !self.text.is_empty() {
             let breaks = std::mem::take(&mut self.blank_lines) + 1;

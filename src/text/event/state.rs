@@ -93,7 +93,7 @@ impl State {
     }
 
     /// Takes a line that is not blank.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, form: Form, severity: Severity) -> Step {
         if let Some((phase, step)) = self.continued(form) {
             self.phase = phase;
@@ -124,7 +124,7 @@ impl State {
         step
     }
 
-    #[inline]
+    #[inline(always)]
     fn continued(self, form: Form) -> Option<(Phase, Step)> {
         use Phase::*;
         let thrown = Thrown(MOST_TEXT_LINES);

@@ -26,8 +26,8 @@ impl<'a> FrameLines<'a> {
     }
 
     /// The bytes of the line that starts at `start` in the text.
-    fn undecoded(&mut self, start: usize) -> Option<&'a [u8]> {
-        let (text_at, bytes_at) = self.undecoded?;
+    #[cold]
+    fn undecoded(&mut self, (text_at, bytes_at): (usize, usize), start: usize) -> Option<&'a [u8]> {
         let passed = memchr::memchr_iter(b'\n', &self.text.as_bytes()[text_at..start]).count();
         let bytes = &self.frame.bytes[bytes_at..];
         let skip = memchr::memchr_iter(b'\n', bytes).take(passed).last().map_or(0, |at| at + 1);
@@ -40,7 +40,7 @@ impl<'a> FrameLines<'a> {
 impl<'a> Iterator for FrameLines<'a> {
     type Item = Line<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Line<'a>> {
         let (start, rest) = (self.at, &self.text[self.at..]);
         let end = memchr::memchr(b'\n', rest.as_bytes());
@@ -51,7 +51,7 @@ impl<'a> Iterator for FrameLines<'a> {
             text: without_line_end(&rest[..length]),
             start: if start == 0 { self.frame.start } else { LineStart::Fresh },
             ended: end.is_some() || self.frame.last,
-            undecoded: self.undecoded(start),
+            undecoded: self.undecoded.and_then(|last| self.undecoded(last, start)),
         })
     }
 }

@@ -49,6 +49,36 @@ impl<'a> Message<'a> {
         let envelope = Envelope::None;
         Self { text, time: None, admitted: true, fresh, ended, reading, envelope, bare: true }
     }
+
+    /// The message of a CRI line that has no sign of JSON or of an escape, if that is all there is
+    /// to reading it.
+    #[inline(always)]
+    pub(super) fn plain_in_envelope(line: &'a str) -> Option<Self> {
+        let Record { stream, partial: false, time, message } = container::cri(line)? else {
+            return None;
+        };
+        let text = message.written;
+        let is_plain = match text.bytes().next()? {
+            b'0'..=b'9' => !container::is_cri(text.as_bytes()),
+            first => first > b' ',
+        };
+        is_plain.then_some(Self { text, ..Self::in_container((time, stream), Reading::Plain) })
+    }
+
+    #[inline(always)]
+    fn in_container((time, stream): (&'a str, usize), reading: Reading) -> Self {
+        let (time, envelope) = (Some(time), Envelope::Container { stream });
+        Self {
+            text: "",
+            time,
+            admitted: true,
+            fresh: true,
+            ended: true,
+            reading,
+            envelope,
+            bare: false,
+        }
+    }
 }
 
 /// What a message may be.
@@ -217,7 +247,6 @@ impl Unwrapper {
             let mut text = String::new();
             return self.deliver(unescaped(inner.message, &mut text), from, nesting - 1, sink);
         }
-        let (time, envelope) = (Some(from.0), Envelope::Container { stream: from.1 });
         let mut start = 0;
         for end in memchr::memchr_iter(b'\r', text.as_bytes()).chain([text.len()]) {
             let text = &text[std::mem::replace(&mut start, end + 1)..end];
@@ -226,17 +255,8 @@ impl Unwrapper {
                 escapes::push_octal_decoded(text, &mut decoded);
             }
             let text = if decoded.is_empty() { text } else { &decoded };
-            let (admitted, reading) = (self.admits(text), Reading::Judged);
-            sink(Message {
-                text,
-                time,
-                admitted,
-                fresh: true,
-                ended: true,
-                reading,
-                envelope,
-                bare: false,
-            });
+            let admitted = self.admits(text);
+            sink(Message { text, admitted, ..Message::in_container(from, Reading::Judged) });
         }
     }
 
@@ -275,7 +295,7 @@ impl Unwrapper {
     }
 
     /// Filters a whole line that is no container's, and takes it out of any syslog header.
-    #[inline]
+    #[inline(always)]
     fn judge<'a>(&mut self, plain: Message<'a>) -> Message<'a> {
         let plain = Message { admitted: self.admits(plain.text), ..plain };
         let judged = Message { reading: Reading::Judged, ..plain };

@@ -17,6 +17,7 @@ mod unpack;
 
 use std::sync::Arc;
 
+use super::format::container;
 use super::pairs::{self, BadRow, PairRow};
 use super::{Format, Frame, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules, utf8};
 use crate::token::search::line_feeds;
@@ -155,15 +156,21 @@ impl Extractor {
         }
         let (withheld_lines, mut lines) = (number, FrameLines::new(frame, &text, errors));
         let skips = self.rules.format == Format::Auto && !self.rules.judges_every_line();
-        let (mut plain_end, mut unsearched) = (0, 0);
+        // Up to these places, lines have no signs at all, or none but those of their envelopes.
+        let (mut plain_end, mut enveloped_end, mut unsearched) = (0, 0, 0);
         while let Some(line) = lines.next() {
             number += 1;
-            if lines.at <= plain_end && line.ended && line.text.len() <= LONGEST_WHOLE_LINE {
-                visit(Record::new(
-                    number,
-                    &Message::bare(line, Reading::Plain),
-                    &mut self.unpacker,
-                ));
+            let is_whole = line.ended && line.text.len() <= LONGEST_WHOLE_LINE;
+            if is_whole && lines.at <= plain_end {
+                let message = Message::bare(line, Reading::Plain);
+                visit(Record::new(number, &message, &mut self.unpacker));
+                continue;
+            } else if is_whole
+                && lines.at <= enveloped_end
+                && self.unwrapper.is_idle()
+                && let Some(message) = Message::plain_in_envelope(line.text)
+            {
+                visit(Record::new(number, &message, &mut self.unpacker));
                 continue;
             }
             self.read(frame, Some(line), number, visit);
@@ -171,7 +178,11 @@ impl Extractor {
                 unsearched -= 1;
             } else if skips && self.unwrapper.is_idle() {
                 plain_end = suspects::next_line(text.as_bytes(), lines.at).0;
-                unsearched = if plain_end == lines.at { LINES_BETWEEN_SEARCHES } else { 0 };
+                if enveloped_end <= lines.at && container::is_cri(line.text.as_bytes()) {
+                    enveloped_end = suspects::next_in_envelopes(text.as_bytes(), lines.at);
+                }
+                let has_found = plain_end.max(enveloped_end) > lines.at;
+                unsearched = if has_found { 0 } else { LINES_BETWEEN_SEARCHES };
             }
         }
         if text.is_empty() && frame.last && frame.start != LineStart::Fresh {

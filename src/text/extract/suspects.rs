@@ -11,20 +11,34 @@ const SIGNS: [u8; BLOCK] = byte_set(b"{\\%#");
 /// Where the first such line from the line start `from` begins, or else the text's end. Also
 /// returns how many line feeds come before that.
 pub fn next_line(text: &[u8], from: usize) -> (usize, u64) {
-    let (found, line_feeds) = dispatch!(Level::new(), simd => search(simd, text, from));
+    next::<false>(text, from)
+}
+
+/// [`next_line`] among CRI lines, whose own envelopes are no sign. A CR is one there.
+pub fn next_in_envelopes(text: &[u8], from: usize) -> usize {
+    next::<true>(text, from).0
+}
+
+fn next<const IN_ENVELOPES: bool>(text: &[u8], from: usize) -> (usize, u64) {
+    let (found, line_feeds) =
+        dispatch!(Level::new(), simd => search::<_, IN_ENVELOPES>(simd, text, from));
     let line_start =
         |at| memchr::memrchr(b'\n', &text[from..at]).map_or(from, |end| from + end + 1);
     (found.map_or(text.len(), line_start), line_feeds)
 }
 
 #[inline(always)]
-fn search<S: Simd>(simd: S, text: &[u8], from: usize) -> (Option<usize>, u64) {
+fn search<S: Simd, const IN_ENVELOPES: bool>(
+    simd: S,
+    text: &[u8],
+    from: usize,
+) -> (Option<usize>, u64) {
     let (mut at, mut line_feeds, mut padded) = (from, 0, [0; BLOCK + 1]);
     while at < text.len() {
         let mut rest = &text[at..];
         while let Some(bytes) = rest.first_chunk::<{ BLOCK + 1 }>() {
             let (block, next) = window(simd, bytes, &mut padded);
-            if signs(block, next).any_true() {
+            if signs::<_, IN_ENVELOPES>(block, next).any_true() {
                 break;
             }
             line_feeds += u64::from(block.simd_eq(b'\n').to_bitmask().count_ones());
@@ -33,7 +47,7 @@ fn search<S: Simd>(simd: S, text: &[u8], from: usize) -> (Option<usize>, u64) {
         at = text.len() - rest.len();
         let (block, next): (u8x64<S>, _) = window(simd, &text[at..], &mut padded);
         let ends = block.simd_eq(b'\n').to_bitmask();
-        let mut signs = signs(block, next).to_bitmask();
+        let mut signs = signs::<_, IN_ENVELOPES>(block, next).to_bitmask();
         while signs != 0 {
             let bit = signs.trailing_zeros();
             if is_suspect(text, at + bit as usize) {
@@ -49,8 +63,10 @@ fn search<S: Simd>(simd: S, text: &[u8], from: usize) -> (Option<usize>, u64) {
 
 /// The pair `td` is rare in text, and a CRI line has it in the name of its stream.
 #[inline(always)]
-fn signs<S: Simd>(block: u8x64<S>, next: u8x64<S>) -> mask8x64<S> {
-    any_of(block, &SIGNS) | block.simd_eq(b't') & next.simd_eq(b'd')
+fn signs<S: Simd, const IN_ENVELOPES: bool>(block: u8x64<S>, next: u8x64<S>) -> mask8x64<S> {
+    let own =
+        if IN_ENVELOPES { block.simd_eq(b'\r') } else { block.simd_eq(b't') & next.simd_eq(b'd') };
+    any_of(block, &SIGNS) | own
 }
 
 /// Whether a sign may matter, going by the bytes around it. A colour code may hide those.
@@ -60,6 +76,7 @@ fn is_suspect(text: &[u8], at: usize) -> bool {
         [b'{', next, ..] if next.is_ascii_alphabetic() => false,
         [b'{', ..] | [_, 0x1b, ..] => true,
         [b't', ..] => text[..at].ends_with(b" s"),
+        [b'\r', next, ..] => next != b'\n',
         [b'%', digit, ..] => digit.is_ascii_hexdigit(),
         [b'#', b'0'..=b'3', b'0'..=b'7', b'0'..=b'7', ..] => true,
         [b'\\', next, ..] => b"ntrabvfe\"'\\/xuU".contains(&next),

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, dispatch, u8x16, u8x64};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ pub struct Record<'a> {
 }
 
 /// Reads a line, given without its line end, as an envelope that `format` allows.
-#[inline]
+#[inline(always)]
 pub fn parse(line: &str, format: Format) -> Option<Record<'_>> {
     match (format, line.bytes().next()?) {
         _ if line.len() > LONGEST_WHOLE_LINE => None,
@@ -92,7 +92,8 @@ fn stream(text: &str) -> Option<(usize, &str)> {
 }
 
 /// `TIME STREAM TAGS MESSAGE`, where the first tag is `F` (full) or `P` (partial).
-fn cri(line: &str) -> Option<Record<'_>> {
+#[inline(always)]
+pub fn cri(line: &str) -> Option<Record<'_>> {
     let Head::Cri { time_length, stream } = head(line.as_bytes()) else { return None };
     let (time, rest) = (&line[..time_length], &line[time_length + " stdout ".len()..]);
     let (tags, message) = rest.split_at(rest.bytes().take_while(|&byte| byte != b' ').count());
@@ -115,17 +116,30 @@ pub enum Head {
 
 const LONGEST_TIME: usize = "2026-01-01T00:00:00.000000000+00:00".len();
 
+#[inline(always)]
 pub fn head(bytes: &[u8]) -> Head {
-    const SHAPE: &[u8] = b"0000-00-00T00:00:00";
-    let fits =
-        |(&byte, &wanted): (&u8, &u8)| byte == wanted || wanted == b'0' && byte.is_ascii_digit();
-    if !bytes.iter().zip(SHAPE).all(fits) {
+    const FIXED: usize = "0000-00-00T00:00:00".len();
+    let mut padded = [0; LONGEST_TIME];
+    let start: &[u8; LONGEST_TIME] = bytes.first_chunk().unwrap_or_else(|| {
+        padded[..bytes.len()].copy_from_slice(bytes);
+        &padded
+    });
+    // A bit for each byte that fits its place. The time may go on for sixteen more.
+    let (fitting, allowed) = dispatch!(Level::baseline(), simd => {
+        let block = |at: usize| u8x16::from_slice(simd, &start[at..at + 16]);
+        let fits = |at: usize, shape: &[u8; 16]| {
+            let shape = u8x16::load_array_ref(simd, shape);
+            (block(at) - shape).simd_le(shape.simd_eq(b'0').select(u8x16::splat(simd, 9), u8x16::splat(simd, 0))).to_bitmask()
+        };
+        let more = block(FIXED);
+        let signs = more.simd_eq(b'.') | more.simd_eq(b'+') | more.simd_eq(b'-') | more.simd_eq(b'Z');
+        (fits(0, b"0000-00-00T00:00") | fits(3, b"0-00-00T00:00:00") << 3, ((more - b'0').simd_le(10) | signs).to_bitmask())
+    });
+    let fixed = FIXED.min(bytes.len());
+    if (fitting.trailing_ones() as usize) < fixed {
         return Head::Other;
     }
-    let fixed = SHAPE.len().min(bytes.len());
-    let more = bytes[fixed..].iter().take(LONGEST_TIME - SHAPE.len());
-    let more = more.take_while(|b| matches!(b, b'0'..=b'9' | b'.' | b':' | b'+' | b'-' | b'Z'));
-    let (time, rest) = bytes.split_at(fixed + more.count());
+    let (time, rest) = bytes.split_at(fixed + allowed.trailing_ones() as usize);
     for (stream, label) in [b" stdout ", b" stderr "].into_iter().enumerate() {
         if rest.starts_with(label) {
             return Head::Cri { time_length: time.len(), stream };
@@ -175,6 +189,22 @@ impl Splits {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_head_is_told_from_every_prefix_and_any_wrong_byte() {
+        for time in ["2026-01-31T18:05:09Z", "2026-01-31T18:05:09.123456789+05:30"] {
+            let line = format!("{time} stderr F text").into_bytes();
+            let (whole, time_length) = (time.len() + " stderr ".len(), time.len());
+            for length in 0..=line.len() {
+                let known = Head::Cri { time_length, stream: 1 };
+                let expected = if length < whole { Head::TooShortToTell } else { known };
+                assert_eq!(head(&line[..length]), expected, "{length}");
+            }
+            for (at, wrong) in (0..whole).flat_map(|at| b"/;x\0".map(|wrong| (at, wrong))) {
+                assert_eq!(head(&[&line[..at], &[wrong], &line[at + 1..]].concat()), Head::Other);
+            }
+        }
+    }
 
     #[test]
     fn a_streams_name_is_found_at_any_place_and_a_likeness_is_not() {

@@ -24,6 +24,14 @@ const ENTRY_BYTES: usize = 160;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KeyId(u64);
 
+impl KeyId {
+    /// A place for it in a cache with room for `1 << bits` ids.
+    #[inline(always)]
+    pub fn place(self, bits: u32) -> usize {
+        (self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize
+    }
+}
+
 /// What a line says.
 #[derive(Clone, Copy, Debug)]
 pub struct Named<'a> {
@@ -40,7 +48,7 @@ pub struct Named<'a> {
 
 impl Named<'_> {
     /// Appends all of a key but its severity.
-    #[inline]
+    #[inline(always)]
     pub fn push_pattern(&self, key: &mut String) {
         key.push_str(self.pattern);
         if let Some(status) = self.status {
@@ -65,8 +73,24 @@ pub struct Namer {
 impl Namer {
     /// Reads `text`, which is the line of `record`, or all of a line that `record` ends. `None`
     /// if the line has none of the fields that count.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, text: &str, record: &mut Record) -> Option<Named<'_>> {
+        let is_bare = !text.starts_with(['<', '{']) && !record.is_read_by_fields();
+        let index = (is_bare && !record.is_syslog_message()).then(|| self.shapes.read(text));
+        match index.filter(|&index| !self.shapes.readings[index].has_json) {
+            Some(index) => Some(self.shapes.named(index, None, false)),
+            None => self.name_any(text, record, index),
+        }
+    }
+
+    /// `index` is that of the line's reading, if it has been found.
+    #[inline(never)]
+    fn name_any(
+        &mut self,
+        text: &str,
+        record: &mut Record,
+        index: Option<usize>,
+    ) -> Option<Named<'_>> {
         let mut priority = record.priority();
         let (mut text, mut is_carried) = (text, record.is_syslog_message());
         if text.starts_with('<')
@@ -84,23 +108,12 @@ impl Namer {
             return Some(self.name_fields(priority));
         }
 
-        let index = self.shapes.read(text);
+        let index = index.unwrap_or_else(|| self.shapes.read(text));
         let Reading { signs, has_json, .. } = self.shapes.readings[index];
-        let stated = priority.max(signs.stated);
         if has_json && self.read_json(text, record) {
-            return Some(self.name_fields(stated));
+            return Some(self.name_fields(priority.max(signs.stated)));
         }
-        let Reading { pattern, form, has_sender, .. } = &self.shapes.readings[index];
-        let is_logged = is_carried || *has_sender || stated.is_some() || signs.status.is_some();
-        let form = Form { is_carried: is_carried || form.is_carried, ..*form };
-        Some(Named {
-            pattern,
-            status: None,
-            severity: Signs { stated, ..signs }.severity(),
-            form,
-            is_logged,
-            serial: self.shapes.forgotten + index as u64,
-        })
+        Some(self.shapes.named(index, priority, is_carried))
     }
 
     /// Reads a table's row, or what `--field` picks. False if that is all of an envelope's text.
@@ -185,18 +198,19 @@ enum Known {
 
 /// A hash of a shape and of some answers. It has 128 bits and a secret seed, so it stands for them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Digest(u128);
+struct Digest(u64, u64);
 
 impl Default for Digest {
     fn default() -> Self {
-        Self(RandomState::new().hash_one(()).into())
+        Self(RandomState::new().hash_one(()), 0)
     }
 }
 
 impl Digest {
-    #[inline]
+    #[inline(always)]
     fn then(self, bytes: &[u8]) -> Self {
-        Self(xxh3_128_with_seed(bytes, self.0 as u64) ^ self.0.rotate_left(1))
+        let hash = xxh3_128_with_seed(bytes, self.0);
+        Self(hash as u64 ^ self.1, (hash >> 64) as u64 ^ self.0)
     }
 }
 
@@ -214,8 +228,22 @@ struct Shapes {
 }
 
 impl Shapes {
+    /// What a reading says, with the priority of a syslog header if one carried the line.
+    #[inline(always)]
+    fn named(&self, index: usize, priority: Option<Severity>, is_carried: bool) -> Named<'_> {
+        let Reading { pattern, signs, form, has_sender, .. } = &self.readings[index];
+        let stated = priority.max(signs.stated);
+        Named {
+            pattern,
+            status: None,
+            severity: Signs { stated, ..*signs }.severity(),
+            form: Form { is_carried: is_carried | form.is_carried, ..*form },
+            is_logged: is_carried | has_sender | stated.is_some() | signs.status.is_some(),
+            serial: self.forgotten + index as u64,
+        }
+    }
+
     /// The index of a line's reading, which holds until the next call.
-    #[inline]
     fn read(&mut self, line: &str) -> usize {
         if self.shaper.read(head(line)) {
             return self.read_coloured(head(line));
@@ -234,7 +262,7 @@ impl Shapes {
     }
 
     /// The reading of the line that the shaper has read.
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, line: &str) -> usize {
         let mut digest = self.seed.then(self.shaper.shape());
         loop {

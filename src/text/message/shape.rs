@@ -133,17 +133,30 @@ impl Shaper {
     /// The text of a value, by its place among all. `line` is the one that was read last.
     #[inline]
     pub fn value<'a>(&self, line: &'a str, mut index: usize) -> &'a str {
-        let is_in_run = |at: &usize| self.marks[at / BLOCK].runs >> (at % BLOCK) & 1 == 1;
-        for (at, &Marks { mut values, .. }) in (0..line.len()).step_by(BLOCK).zip(&self.marks) {
+        for (block, &Marks { mut values, .. }) in
+            self.marks[..line.len().div_ceil(BLOCK)].iter().enumerate()
+        {
             if let Some(later) = index.checked_sub(values.count_ones() as usize) {
                 index = later;
                 continue;
             }
             (0..index).for_each(|_| values &= values - 1);
-            let inside = at + values.trailing_zeros() as usize;
-            let before = (0..inside).rev().take_while(is_in_run).count();
-            let after = (inside..line.len()).take_while(is_in_run).count();
-            return &line[inside - before..inside + after];
+            // A value is marked at its first byte in the first block that shows its digit.
+            let (bit, runs) =
+                (values.trailing_zeros() as usize, |block: usize| self.marks[block].runs);
+            let (mut start, mut end) = (block * BLOCK + bit, block * BLOCK + bit);
+            while start > 0 && runs((start - 1) / BLOCK) >> ((start - 1) % BLOCK) & 1 == 1 {
+                start -= 1;
+            }
+            while end < line.len()
+                && let more @ 1.. = (runs(end / BLOCK) >> (end % BLOCK)).trailing_ones()
+            {
+                end += more as usize;
+                if end % BLOCK != 0 {
+                    break;
+                }
+            }
+            return &line[start..end];
         }
         ""
     }

@@ -100,11 +100,12 @@ impl<'a> Stamper<'a> {
     }
 
     /// A record's time alone, as [`Self::stamp`] gives it.
+    #[inline(always)]
     pub fn date(&mut self, record: &mut Record) -> Option<i64> {
         self.read(record, None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, record: &mut Record, out: Option<&mut String>) -> Option<i64> {
         let Some((second, length)) = self.in_same_hour(record) else {
             return self.read_in_full(record, out);
@@ -123,7 +124,7 @@ impl<'a> Stamper<'a> {
     }
 
     /// A record's time if it is in the last stamp's hour and place, and how much of its text that takes.
-    #[inline]
+    #[inline(always)]
     fn in_same_hour(&self, record: &Record) -> Option<(i64, usize)> {
         match (self.hour.as_ref().filter(|_| record.fresh)?, record.envelope_time) {
             ((hour, true), Some(time)) => {
@@ -136,6 +137,7 @@ impl<'a> Stamper<'a> {
         }
     }
 
+    #[inline(never)]
     fn read_in_full(&mut self, record: &mut Record, out: Option<&mut String>) -> Option<i64> {
         let Self { finder, progress, hour } = self;
         let (line, text, envelope) =
