@@ -19,7 +19,9 @@ use crate::input::Inputs;
 use crate::model::Severity;
 use crate::model::window::rfc3339;
 use crate::printable::printable;
-use crate::query::{self, DEFAULT_ROWS, Executor, Stats, WordReport, parse_rows};
+use crate::query::{
+    self, Answer, DEFAULT_ROWS, Executor, Question, Request, Stats, WordReport, parse_rows,
+};
 use crate::server::flatten;
 use crate::store::OpenError;
 
@@ -181,7 +183,13 @@ impl Export {
             error => error.into(),
         })?;
         let executor = Executor::new(ledger.into(), Inputs::default());
-        let mut next_page = executor.export(&self.common.asking.scope()?)?;
+        let scope = self.common.asking.scope()?;
+        let mut next_page = executor.export(&scope)?;
+        if let Answer::Coverage(reach) =
+            executor.answer(&Request::new(Question::Coverage, scope))?
+        {
+            reach.notes.into_iter().for_each(log::note);
+        }
         while let page @ [_, ..] = &next_page()?[..] {
             page.iter().try_for_each(|(word, count)| visit(word, *count))?;
         }

@@ -137,15 +137,26 @@ pub struct Client {
     link: Link,
     pub scope: Scope,
     address: QueryAddress,
+    /// The first question's scope, and what that lacked just before. A backlog may end meanwhile.
+    notes: Option<(Scope, Vec<String>)>,
 }
 
 impl Client {
     pub fn open(target: &Target, scope: Scope) -> Result<Self, Failure> {
-        Ok(Self { link: target.open()?, scope, address: target.address.clone() })
+        Ok(Self { link: target.open()?, scope, address: target.address.clone(), notes: None })
     }
 
     /// Sends a command with the scope after it, and reads the answer as JSON would be read.
     pub fn ask<T: DeserializeOwned>(&mut self, words: &[&str]) -> Result<T, Failure> {
+        if self.notes.is_none() {
+            // The question itself meets any error again.
+            let reach = self.ask_in_scope::<Reach>(&["COVERAGE"]);
+            self.notes = Some((self.scope.clone(), reach.map(|it| it.notes).unwrap_or_default()));
+        }
+        self.ask_in_scope(words)
+    }
+
+    fn ask_in_scope<T: DeserializeOwned>(&mut self, words: &[&str]) -> Result<T, Failure> {
         let Scope { window, since, until, at, ago, source, stream, kind, severity, cluster } =
             self.scope.clone();
         let scope = [
@@ -179,7 +190,11 @@ impl Client {
 
     /// Tells the user what the answers about the scope lack.
     pub fn add_notes(&mut self) -> Result<(), Failure> {
-        self.ask::<Reach>(&["COVERAGE"])?.notes.into_iter().for_each(log::note);
+        let notes = match self.notes.take() {
+            Some((scope, notes)) if scope == self.scope => notes,
+            _ => self.ask_in_scope::<Reach>(&["COVERAGE"])?.notes,
+        };
+        notes.into_iter().for_each(log::note);
         Ok(())
     }
 

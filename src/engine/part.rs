@@ -8,12 +8,12 @@ use foldhash::HashMap;
 use super::matches::Matched;
 use super::messages::KeyUses;
 use crate::counters::{EventKeys, Examples};
-use crate::history::{Amount, Class, HistoryWriter, Key, Point};
+use crate::history::{Amount, Class, GROUP, Grid, HistoryWriter, Key};
 use crate::model::{
     BACKLOG, DAY, KeySpace, MINUTE, PaneMeta, Seen, SourceId, StreamId, TIMELESS, Timeline, Volume,
 };
 use crate::run::{Pane, RunWriter};
-use crate::tally::{CellCounts, Tally, sum_by_cell};
+use crate::tally::{CellCounts, Tally, Use, sum_by_cell};
 use crate::text::Problems;
 use crate::token::{Kind, Lexicon};
 
@@ -85,6 +85,10 @@ pub(super) struct Cell {
 }
 
 impl Cell {
+    fn group(&self) -> u32 {
+        self.stream.0 / GROUP
+    }
+
     /// Cells of one day share a pane of history.
     fn day(&self) -> i64 {
         match self.slot {
@@ -156,14 +160,18 @@ impl PendingPart {
         cells.iter_mut().filter(|cell| cell.slot == LIVE).for_each(|it| it.seen = Seen::at(now));
 
         let (words, messages) = (self.words.take_cells(&ranks), ranked(self.messages, &ranks));
-        let mut add = |kind, uses: &[(u32, u64)]| {
+        let mut tokens = Kind::ALL.map(|_| vec![0u64; cells.len()]);
+        let mut add = |kind: Kind, uses: &[Use]| {
+            let sums = &mut tokens[kind as usize][..];
             for &(cell, count) in uses {
-                let tokens = &mut cells[cell as usize].volume.tokens[kind];
-                *tokens = tokens.saturating_add(count);
+                sums[cell as usize] = sums[cell as usize].saturating_add(count);
             }
         };
         add(Kind::Id, &words.unlisted_ids);
         words.iter().for_each(|entry| add(entry.kind, entry.uses));
+        for (kind, sums) in Kind::ALL.map(|kind| (kind, &tokens[kind as usize])) {
+            cells.iter_mut().zip(sums).for_each(|(cell, &sum)| cell.volume.tokens[kind] = sum);
+        }
         let mut volume = Volume::default();
         cells.iter().for_each(|cell| volume.merge(&cell.volume));
         Part {
@@ -230,9 +238,17 @@ fn word_panes(
     let (groups, metas) = group(source, cells, window_cell);
     let mut runs: Vec<(RunWriter, Examples)> = metas.iter().map(|_| Default::default()).collect();
     let (mut sums, mut touched) = (vec![None::<(u64, Seen)>; metas.len()], Vec::new());
+    let places = Vec::from_iter(groups.into_iter().zip(cells).map(|(group, it)| (group, it.seen)));
     for entry in words.iter() {
-        for &(cell, count) in entry.uses {
-            let (group, seen) = (groups[cell as usize], cells[cell as usize].seen);
+        let mut uses = entry.uses;
+        while let Some(&(first, _)) = uses.first() {
+            let ((group, mut seen), mut count) = (places[first as usize], 0u64);
+            while let [(cell, more), rest @ ..] = uses
+                && let (own, own_seen) = places[*cell as usize]
+                && own == group
+            {
+                (count, seen, uses) = (count.saturating_add(*more), seen.union(own_seen), rest);
+            }
             match &mut sums[group] {
                 Some(sum) => *sum = (sum.0.saturating_add(count), sum.1.union(seen)),
                 none => {
@@ -266,28 +282,34 @@ fn history_panes(
         let from = if cell.step == TIMELESS { BACKLOG } else { meta.from };
         metas[day] = PaneMeta { space, from, step: cell.step, volume, ..meta };
     }
-    let has_times = |meta: &PaneMeta| meta.from != LIVE && meta.step != TIMELESS;
-    let mut writers: Vec<_> = metas.iter().map(has_times).map(HistoryWriter::for_batch).collect();
-    let places: Vec<_> = cells
-        .iter()
-        .zip(days)
-        .map(|(it, day)| (day, it.stream, if it.step == TIMELESS { BACKLOG } else { it.slot }))
-        .collect();
-    let (mut key, mut points) = (Key::default(), Vec::new());
-    let mut write = |class, text: &[u8], uses: &[(u32, u64)]| {
-        let point = |&(cell, count): &(u32, u64)| {
-            let (_, stream, time) = places[cell as usize];
-            Point { stream, time, count }
+    let mut writers = Vec::from_iter(metas.iter().map(|_| HistoryWriter::for_batch()));
+    // The cells of one day and one group of streams share their records.
+    let (mut records, mut places) = (Vec::new(), Vec::with_capacity(cells.len()));
+    for same in cells.chunk_by(|a, b| (a.day(), a.group()) == (b.day(), b.group())) {
+        let (day, end) = (days[places.len()], (places.len() + same.len()) as u32);
+        let grid = match same[0].slot == LIVE || same[0].step == TIMELESS {
+            true => Grid::TIMELESS,
+            false => Grid::of(same.iter().map(|cell| cell.slot)),
         };
+        places.extend(
+            same.iter().map(|it| (records.len() as u32, grid.position(it.stream, it.slot))),
+        );
+        records.push((day, same[0].group(), grid, end));
+    }
+    let (mut key, mut placed) = (Key::default(), Vec::new());
+    let mut write = |class, text: &[u8], mut uses: &[Use]| {
         key.set(class, text);
-        for same in uses.chunk_by(|a, b| places[a.0 as usize].0 == places[b.0 as usize].0) {
-            let day = places[same[0].0 as usize].0;
-            points.clear();
-            points.extend(same.iter().map(point));
+        while let Some(&(first, _)) = uses.first() {
+            let (day, group, grid, end) = records[places[first as usize].0 as usize];
+            let own = uses.iter().take_while(|it| it.0 < end);
+            placed.clear();
+            placed.extend(own.map(|&(cell, count)| (places[cell as usize].1, count)));
+            uses = &uses[placed.len()..];
+            // Where there are no times, a stream's cells have one position.
             if metas[day].step == TIMELESS {
-                Point::add_up(&mut points);
+                sum_by_cell(&mut placed);
             }
-            writers[day].push(&mut key, &points);
+            writers[day].push(key.of_group(group), grid, &placed);
         }
     };
     for amount in Amount::all() {

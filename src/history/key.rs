@@ -76,7 +76,7 @@ impl Key {
     }
 
     #[inline]
-    pub(super) fn of_group(&mut self, group: u32) -> &[u8] {
+    pub fn of_group(&mut self, group: u32) -> &[u8] {
         self.0.last_chunk_mut().into_iter().for_each(|end| *end = group.to_be_bytes());
         &self.0
     }

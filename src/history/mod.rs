@@ -13,7 +13,7 @@ mod write;
 
 pub use key::{Amount, Class, Key};
 pub use read::{Reader, Record, Selection, up_to_messages};
-pub use series::Point;
+pub use series::{GROUP, Grid, Placed, Point};
 pub use streams::{MOST_STREAMS, Streams};
 pub use sum::HistorySum;
 pub use write::{HistoryWriter, SUM_LEVEL};

@@ -35,52 +35,60 @@ impl Point {
     }
 }
 
-/// Appends the points of one group and one day, which are in the order of their streams and times.
-/// Without times, each stream has one point.
-pub fn encode(points: &[Point], has_times: bool, out: &mut Vec<u8>) {
-    match points {
-        // Most series of a batch have one point, and for those the loops are compiled away.
-        &[only] => encode_any(&[only], has_times, out),
-        _ => encode_any(points, has_times, out),
-    }
+/// A position, and the count there, which is above zero.
+pub type Placed = (u32, u64);
+
+/// The positions of one day.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    /// An index in [`UNITS`].
+    unit: usize,
+    day: i64,
 }
 
-#[inline(always)]
-fn encode_any(points: &[Point], has_times: bool, out: &mut Vec<u8>) {
-    if !has_times {
-        encode_in::<DAY>(points, out)
-    } else if points.iter().all(|point| point.time % HOUR == 0) {
-        encode_in::<HOUR>(points, out)
-    } else if points.iter().all(|point| point.time % MINUTE == 0) {
-        encode_in::<MINUTE>(points, out)
-    } else {
-        encode_in::<1>(points, out)
-    }
-}
+impl Grid {
+    /// Each stream has one position.
+    pub const TIMELESS: Self = Self { unit: 0, day: 0 };
 
-#[inline(always)]
-fn encode_in<const UNIT: i64>(points: &[Point], out: &mut Vec<u8>) {
-    let day = points.first().map_or(0, |point| point.time / DAY);
-    let position = |point: &Point| {
-        let unit = if UNIT == DAY { 0 } else { (point.time - day * DAY) / UNIT };
-        (i64::from(point.stream.0 % GROUP) * (DAY / UNIT) + unit) as u64
-    };
-    let skips = points.windows(2).filter(|it| position(&it[0]) + 1 != position(&it[1])).count();
-    let is_sparse = skips >= points.iter().filter(|point| point.count > 1).count();
-    let unit = UNITS.iter().position(|&unit| unit == UNIT).unwrap_or(0);
-    leb128::put(out, (unit as u64) << 1 | u64::from(is_sparse));
-    if UNIT != DAY {
-        leb128::put(out, day as u64);
+    /// The coarsest grid that keeps some times of one day apart.
+    #[inline]
+    pub fn of(times: impl Iterator<Item = i64>) -> Self {
+        times.fold(Self { unit: 1, day: 0 }, |grid, time| {
+            let unit = 1 + usize::from(time % HOUR != 0) + usize::from(time % MINUTE != 0);
+            Self { unit: grid.unit.max(unit), day: time / DAY }
+        })
     }
-    let mut next = 0;
-    for point in points {
-        let (skipped, more) = (position(point) - next, (point.count - 1).min(u64::MAX >> 1));
-        let (first, second) = if is_sparse { (skipped, more) } else { (more, skipped) };
-        leb128::put(out, first << 1 | u64::from(second != 0));
-        if second != 0 {
-            leb128::put(out, second);
+
+    #[inline]
+    pub fn position(self, stream: StreamId, time: i64) -> u32 {
+        let second = if self.unit == 0 { 0 } else { (time - self.day * DAY) as u32 };
+        (stream.0 % GROUP * DAY as u32 + second) / UNITS[self.unit] as u32
+    }
+
+    /// Appends the counts of one group, whose positions ascend.
+    #[inline]
+    pub fn encode(self, counts: &[Placed], out: &mut Vec<u8>) {
+        let skips = counts.windows(2).filter(|it| it[0].0 + 1 != it[1].0).count();
+        let is_sparse = skips >= counts.iter().filter(|it| it.1 > 1).count();
+        out.push((self.unit as u8) << 1 | u8::from(is_sparse));
+        if self.unit != 0 {
+            leb128::put(out, self.day as u64);
         }
-        next += skipped + 1;
+        let mut next = 0;
+        for &(position, count) in counts {
+            let (skipped, more) = (u64::from(position - next), (count - 1).min(u64::MAX >> 1));
+            let (first, second) = if is_sparse { (skipped, more) } else { (more, skipped) };
+            let first = first << 1 | u64::from(second != 0);
+            // Whether the second follows cannot be predicted, so for small numbers no branch asks.
+            if first | second < 0x80 {
+                out.extend_from_slice(&[first as u8, second as u8]);
+                out.truncate(out.len() - usize::from(second == 0));
+            } else {
+                leb128::put(out, first);
+                (second != 0).then(|| leb128::put(out, second));
+            }
+            next = position + 1;
+        }
     }
 }
 
@@ -137,9 +145,12 @@ mod tests {
             let steady: Vec<_> = streams.flat_map(times).map(point).collect();
             let sparse = steady.iter().step_by(7).map(|&it| Point { count: 1, ..it }).collect();
             let large = steady.iter().step_by(5).map(|&it| Point { count: it.count << 57, ..it });
-            for (points, bytes) in [(large.collect(), 20), (sparse, 1), (steady, 1)] {
+            for (points, bytes) in [(large.collect::<Vec<_>>(), 20), (sparse, 1), (steady, 1)] {
                 let (mut data, mut read) = (Vec::new(), Vec::new());
-                encode(&points, unit != DAY, &mut data);
+                let timed = Grid::of(points.iter().map(|it: &Point| it.time));
+                let grid = if unit == DAY { Grid::TIMELESS } else { timed };
+                let placed = points.iter().map(|it| (grid.position(it.stream, it.time), it.count));
+                grid.encode(&Vec::from_iter(placed), &mut data);
                 decode(&data, (3, start), |point| read.push(point)).unwrap();
                 assert!(read == points && data.len() < bytes * points.len() + 12);
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::key;
-use super::series::{self, Point};
+use super::series::{self, Grid, Placed, Point};
 use super::write::HistoryWriter;
 use crate::model::{BACKLOG, HOUR, MINUTE, PaneMeta, TIMELESS, Timeline};
 use crate::run::{Merge, Pane, RunError, RunWriter};
@@ -20,6 +20,7 @@ pub struct HistorySum {
     terms: Vec<(usize, Range<usize>)>,
     details: Vec<u8>,
     points: Vec<Point>,
+    placed: Vec<Placed>,
 }
 
 impl HistorySum {
@@ -43,10 +44,11 @@ impl HistorySum {
             merge: Merge::each(Pane::runs(parts), from)?,
             times: parts.iter().map(|pane| slots.of(pane.meta.from)).collect(),
             slots,
-            writer: HistoryWriter::for_sum(meta.step != TIMELESS),
+            writer: HistoryWriter::for_sum(),
             terms: Vec::new(),
             details: Vec::new(),
             points: Vec::new(),
+            placed: Vec::new(),
         })
     }
 
@@ -62,7 +64,7 @@ impl HistorySum {
 
     /// Writes the next record, or says that there is none.
     pub fn advance(&mut self) -> Result<bool, RunError> {
-        let Self { meta, slots, merge, times, writer, terms, details, points } = self;
+        let Self { meta, slots, merge, times, writer, terms, details, points, placed } = self;
         let mut count = 0;
         terms.clear();
         details.clear();
@@ -91,7 +93,13 @@ impl HistorySum {
         }
         points.sort_by_key(|point| (point.stream, point.time));
         Point::add_up(points);
-        writer.push_group(key, points);
+        let grid = match meta.step {
+            TIMELESS => Grid::TIMELESS,
+            _ => Grid::of(points.iter().map(|point| point.time)),
+        };
+        placed.clear();
+        placed.extend(points.iter().map(|it| (grid.position(it.stream, it.time), it.count)));
+        writer.push(key, grid, placed);
         Ok(true)
     }
 }

@@ -1,7 +1,6 @@
 //! Builds a run of history.
 
-use super::key::Key;
-use super::series::{self, GROUP, Point};
+use super::series::{Grid, Placed};
 use crate::run::RunWriter;
 
 /// How blocks are compressed on disk. A batch's are soon merged, so speed matters more for those.
@@ -12,33 +11,24 @@ pub const SUM_LEVEL: i32 = 1;
 #[derive(Debug)]
 pub struct HistoryWriter {
     pub run: RunWriter,
-    /// Without times, all counts are at the time of their pane.
-    has_times: bool,
     series: Vec<u8>,
 }
 
 impl HistoryWriter {
-    pub fn for_batch(has_times: bool) -> Self {
-        Self { run: RunWriter::compressed(BATCH_LEVEL), has_times, series: Vec::new() }
+    pub fn for_batch() -> Self {
+        Self { run: RunWriter::compressed(BATCH_LEVEL), series: Vec::new() }
     }
 
-    pub(super) fn for_sum(has_times: bool) -> Self {
-        Self { run: RunWriter::compressed(SUM_LEVEL), ..Self::for_batch(has_times) }
+    pub(super) fn for_sum() -> Self {
+        Self { run: RunWriter::compressed(SUM_LEVEL), series: Vec::new() }
     }
 
-    /// The points are of one day, in the order of their streams and times.
+    /// Adds the record of one group of streams.
     #[inline]
-    pub fn push(&mut self, key: &mut Key, points: &[Point]) {
-        for group in points.chunk_by(|a, b| a.stream.0 / GROUP == b.stream.0 / GROUP) {
-            self.push_group(key.of_group(group[0].stream.0 / GROUP), group);
-        }
-    }
-
-    #[inline]
-    pub(super) fn push_group(&mut self, key: &[u8], points: &[Point]) {
-        let total = points.iter().fold(0u64, |sum, point| sum.saturating_add(point.count));
+    pub fn push(&mut self, key: &[u8], grid: Grid, counts: &[Placed]) {
+        let total = counts.iter().fold(0u64, |sum, placed| sum.saturating_add(placed.1));
         self.series.clear();
-        series::encode(points, self.has_times, &mut self.series);
+        grid.encode(counts, &mut self.series);
         self.run.push_with_detail(key, total, &self.series);
     }
 }

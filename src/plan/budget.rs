@@ -46,16 +46,16 @@ impl Budget {
     const PANES_PERCENT: usize = 30;
 
     /// How many workers `memory` has room for. One chunk of nothing but new words takes some
-    /// 10 MiB to count and sort, and all workers together get a fifth of the memory for that.
+    /// 15 MiB to count and sort, and all workers together get a third of what is shared out for that.
     pub fn most_workers(memory: usize) -> usize {
-        (memory / (48 << 20)).max(1)
+        (memory.saturating_sub(Self::FIXED) / (48 << 20)).max(1)
     }
 
     pub fn of(memory: usize) -> Self {
         let percent = |share: usize| memory.saturating_sub(Self::FIXED) / 100 * share;
         Self {
             shared: percent(62),
-            cache: percent(44).saturating_sub(4 << 20),
+            cache: percent(44).saturating_sub(8 << 20),
             inputs: percent(58),
             panes: percent(Self::PANES_PERCENT),
             examples: percent(5),

@@ -64,7 +64,7 @@ pub enum QueryError {
     #[error("a fleet keeps no {0}; for this, leave out CLUSTER (--cluster) and ask each node")]
     NoHistory(&'static str),
     #[error(
-        "no baseline yet: nothing was said before the last {0}, so there is nothing to compare it with; ask again later"
+        "no baseline yet: nothing was said before the last {0}, so there is nothing to compare it with; choose a shorter window or span, or ask again later"
     )]
     NoBaseline(String),
     #[error("no baseline: there is no text in it to compare with")]

@@ -57,10 +57,8 @@ pub type Use = (u32, u64);
 /// Puts uses in the order of their cells, and adds up those of one cell.
 #[inline]
 pub fn sum_by_cell(uses: &mut Vec<Use>) {
-    if uses.len() > 1 {
-        if !uses.is_sorted_by_key(|used| used.0) {
-            uses.sort_by_key(|used| used.0);
-        }
+    if !uses.is_sorted_by(|a, b| a.0 < b.0) {
+        uses.sort_by_key(|used| used.0);
         uses.dedup_by(|next, kept| {
             kept.1 = kept.1.saturating_add(if next.0 == kept.0 { next.1 } else { 0 });
             next.0 == kept.0
@@ -202,11 +200,16 @@ impl Cells {
             for entry in same {
                 let place = ends.get(entry.spelling as usize..).and_then(<[_]>::first_chunk);
                 let earlier = place.map_or(&[][..], |&[start, end]| &logged[start as _..end as _]);
-                uses.extend(earlier.iter().copied().map(unpack));
-                let (last, sorted) =
-                    (ranked((entry.cell, entry.count)), uses.len() - earlier.len());
-                let later = uses[sorted..].iter().rev().take_while(|it| it.0 > last.0).count();
-                uses.insert(uses.len() - later, last);
+                let sorted = uses.len();
+                // A cell whose text came in two pieces has two numbers in a row.
+                for same in earlier.chunk_by(|&a, &b| unpack(a).0 == unpack(b).0) {
+                    uses.push((unpack(same[0]).0, same.iter().map(|&it| unpack(it).1).sum()));
+                }
+                let last = ranked((entry.cell, entry.count));
+                match uses[sorted..].binary_search_by_key(&last.0, |it| it.0) {
+                    Ok(at) => uses[sorted + at].1 += last.1,
+                    Err(at) => uses.insert(sorted + at, last),
+                }
             }
             sum_by_cell(&mut uses);
             counts.text.extend_from_slice(token);

@@ -20,7 +20,7 @@ mod sums;
 mod table;
 mod tokens;
 
-pub use cells::{CellCounts, CellEntry, MOST_CELLS, sum_by_cell};
+pub use cells::{CellCounts, CellEntry, MOST_CELLS, Use, sum_by_cell};
 pub use counts::{Counts, Entry, Subtotal};
 pub use example::Example;
 pub use frame::{Router, Target, count_frame};

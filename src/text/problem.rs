@@ -119,7 +119,7 @@ impl Problem {
             Self::LostBytes => "truncated or removed before all of it was read",
             Self::Refused => "refused: past a limit",
             Self::FutureTime => {
-                "some lines are dated in the future, and count as if they had no timestamp; if the log is in another zone, name it with --timezone"
+                "some lines are dated in the future, and count as if they had no timestamp; if the log is in another zone, name it with --timezone; what has been read is dated anew only after `wordtide reset`"
             }
             Self::AmbiguousTime => {
                 "the day and the month are ambiguous, so some lines count as if they had no timestamp; name their order with --time-format"

@@ -298,26 +298,31 @@ impl Unwrapper {
     #[inline(always)]
     fn judge<'a>(&mut self, plain: Message<'a>) -> Message<'a> {
         let plain = Message { admitted: self.admits(plain.text), ..plain };
-        let judged = Message { reading: Reading::Judged, ..plain };
-        let message = match self.rules.format {
-            Format::Plain | Format::Pairs => Some(plain),
-            Format::Auto => Some(judged),
-            _ if plain.text.trim_ascii().is_empty() => Some(plain),
-            Format::Json | Format::Logfmt | Format::Access | Format::Csv => {
-                Some(Message { reading: Reading::Expected, ..plain })
-            }
-            Format::Docker | Format::Cri => None,
+        let reading = match self.rules.format {
+            Format::Plain | Format::Pairs => Reading::Verbatim,
+            Format::Auto => Reading::Judged,
+            _ if plain.text.trim_ascii().is_empty() => Reading::Verbatim,
+            Format::Json | Format::Logfmt | Format::Access | Format::Csv => Reading::Expected,
+            Format::Docker | Format::Cri => self.misfit(),
             Format::Syslog if self.rules.header_is_optional && !syslog::has_header(plain.text) => {
-                Some(judged)
+                Reading::Judged
             }
-            Format::Syslog => syslog::parse(plain.text).map(|entry| {
-                let syslog::Entry { host, program, priority, .. } = entry;
-                let envelope = Envelope::Syslog { host, program, priority };
-                Message { text: entry.message, time: entry.time, envelope, bare: false, ..judged }
-            }),
+            Format::Syslog => match syslog::parse(plain.text) {
+                Some(syslog::Entry { host, program, priority, message: text, time }) => {
+                    let (envelope, reading) =
+                        (Envelope::Syslog { host, program, priority }, Reading::Judged);
+                    return Message { text, time, envelope, reading, bare: false, ..plain };
+                }
+                None => self.misfit(),
+            },
         };
-        self.problems.add(Problem::BadFormat, message.is_none().into());
-        message.unwrap_or(if self.rules.fields.is_empty() { plain } else { judged })
+        Message { reading, ..plain }
+    }
+
+    /// Reports a line that is not in the source's format, and says how it is read all the same.
+    fn misfit(&mut self) -> Reading {
+        self.problems.add(Problem::BadFormat, 1);
+        if self.rules.fields.is_empty() { Reading::Verbatim } else { Reading::Judged }
     }
 
     #[inline]

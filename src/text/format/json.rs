@@ -239,7 +239,14 @@ impl<'a, F: FnMut(&[Scalar<'a>], Scalar<'a>)> Walker<'a, F> {
 /// Passes over white space, and gives the byte after it.
 #[inline(always)]
 fn next_byte(rest: &mut &str) -> Result<u8, Fault> {
-    *rest = rest.trim_ascii_start();
+    match *rest.as_bytes() {
+        [next @ b'!'..=b'~', ..] => return Ok(next),
+        [b' ', next @ b'!'..=b'~', ..] => {
+            *rest = &rest[1..];
+            return Ok(next);
+        }
+        _ => *rest = rest.trim_ascii_start(),
+    }
     rest.bytes().next().ok_or(Fault::CutShort)
 }
 

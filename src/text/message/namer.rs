@@ -1,6 +1,6 @@
 //! Gives each line its key, and remembers what it has read of each shape.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
@@ -76,7 +76,11 @@ impl Namer {
     #[inline(always)]
     pub fn name(&mut self, text: &str, record: &mut Record) -> Option<Named<'_>> {
         let is_bare = !text.starts_with(['<', '{']) && !record.is_read_by_fields();
-        let index = (is_bare && !record.is_syslog_message()).then(|| self.shapes.read(text));
+        let index = if is_bare && !record.is_syslog_message() {
+            Some(self.shapes.read(text))
+        } else {
+            None
+        };
         match index.filter(|&index| !self.shapes.readings[index].has_json) {
             Some(index) => Some(self.shapes.named(index, None, false)),
             None => self.name_any(text, record, index),
@@ -197,8 +201,15 @@ enum Known {
 }
 
 /// A hash of a shape and of some answers. It has 128 bits and a secret seed, so it stands for them.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Digest(u64, u64);
+
+impl Hash for Digest {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.0);
+    }
+}
 
 impl Default for Digest {
     fn default() -> Self {
@@ -211,6 +222,17 @@ impl Digest {
     fn then(self, bytes: &[u8]) -> Self {
         let hash = xxh3_128_with_seed(bytes, self.0);
         Self(hash as u64 ^ self.1, (hash >> 64) as u64 ^ self.0)
+    }
+
+    /// Most answers are a status or nothing. Those are mixed in one to one, which takes no hashing.
+    #[inline(always)]
+    fn with_answer(self, answer: &str) -> Self {
+        let short = match *answer.as_bytes() {
+            [] => 1,
+            [a, b, c] => u32::from_le_bytes([2, a, b, c]),
+            _ => return self.then(answer.as_bytes()),
+        };
+        Self(self.1 ^ u64::from(short), (self.0 ^ self.0 >> 32).wrapping_mul(self.1 | 1))
     }
 }
 
@@ -269,8 +291,7 @@ impl Shapes {
             match self.known.get(&digest) {
                 Some(&Known::Reading(index)) => return index,
                 Some(&Known::HangsOn(question, index)) => {
-                    digest =
-                        digest.then(question.answer(self.shaper.value(line, index)).as_bytes());
+                    digest = digest.with_answer(question.answer(self.shaper.value(line, index)));
                 }
                 None => return self.learn(line),
             }
@@ -289,7 +310,7 @@ impl Shapes {
         *bytes += reading.pattern.len() + (1 + shape.asked.len()) * ENTRY_BYTES;
         for (question, index) in shape.asked {
             known.insert(digest, Known::HangsOn(question, index));
-            digest = digest.then(question.answer(shaper.value(line, index)).as_bytes());
+            digest = digest.with_answer(question.answer(shaper.value(line, index)));
         }
         known.insert(digest, Known::Reading(readings.len()));
         readings.push(reading);

@@ -30,7 +30,7 @@ pub enum Question {
 
 impl Question {
     /// The answer is empty if the value is no such thing.
-    #[inline]
+    #[inline(always)]
     pub fn answer(self, value: &str) -> &str {
         match self {
             Self::Status if super::severity::status(value).is_some() => value,
@@ -131,7 +131,7 @@ impl Shaper {
     }
 
     /// The text of a value, by its place among all. `line` is the one that was read last.
-    #[inline]
+    #[inline(always)]
     pub fn value<'a>(&self, line: &'a str, mut index: usize) -> &'a str {
         for (block, &Marks { mut values, .. }) in
             self.marks[..line.len().div_ceil(BLOCK)].iter().enumerate()
