@@ -53,6 +53,8 @@ def count_words(
     options: Sequence[str] = WHITESPACE,
 ) -> None:
     """Saves the counts of `source` in the new folder `target`."""
+    if any(option.startswith("--top") for option in options):
+        raise ValueError("--top would cut each partition's counts; take it of the saved result")
     count = [wordtide, "count", "--workers", "1"]
 
     def parts(folder: str) -> Iterator[tuple[int, bytes]]:

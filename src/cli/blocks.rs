@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
 
+use crate::offline::on_threads;
+
 /// A block that outgrows this waits for its turn, so that no more of it is held.
 const MOST_HELD: usize = 1 << 20;
 
-struct Turns<W> {
+struct SharedOutput<W> {
     out: W,
     /// The block that may be written. After a failure there is none.
     present: Option<usize>,
@@ -17,7 +19,7 @@ struct Turns<W> {
 
 /// Where one thread writes its present block.
 pub struct BlockWriter<'a, W> {
-    turns: &'a (Mutex<Turns<W>>, Condvar),
+    turns: &'a (Mutex<SharedOutput<W>>, Condvar),
     block: usize,
     held: Vec<u8>,
 }
@@ -28,7 +30,7 @@ pub fn write_in_order<W: Write + Send, E: From<io::Error> + Send>(
     blocks: Range<usize>,
     write: impl Fn(usize, &mut BlockWriter<W>) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
-    let turns = (Mutex::new(Turns { out, present: Some(blocks.start) }), Condvar::new());
+    let turns = (Mutex::new(SharedOutput { out, present: Some(blocks.start) }), Condvar::new());
     let next = AtomicUsize::new(blocks.start);
     let work = || {
         let mut writer = BlockWriter { turns: &turns, block: 0, held: Vec::new() };
@@ -45,19 +47,13 @@ pub fn write_in_order<W: Write + Send, E: From<io::Error> + Send>(
         }
     };
     // A thread that waits for its turn must not be one of those that sort.
-    let failure = std::thread::scope(|scope| {
-        let others = 1..rayon::current_num_threads().min(blocks.len());
-        let others = Vec::from_iter(others.map(|_| scope.spawn(work)));
-        let own = work();
-        let ends = others.into_iter().map(|other| other.join());
-        let others = ends.map(|end| end.unwrap_or_else(|it| std::panic::resume_unwind(it)));
-        others.chain([own]).flatten().min_by_key(|failure| failure.0)
-    });
+    let threads = 0..rayon::current_num_threads().min(blocks.len());
+    let failure = on_threads(threads, |_| work()).into_iter().flatten().min_by_key(|it| it.0);
     failure.map_or(Ok(()), |(_, error)| Err(error))
 }
 
 impl<W> BlockWriter<'_, W> {
-    fn wait(&self) -> parking_lot::MutexGuard<'_, Turns<W>> {
+    fn wait(&self) -> parking_lot::MutexGuard<'_, SharedOutput<W>> {
         let mut turns = self.turns.0.lock();
         self.turns.1.wait_while(&mut turns, |it| it.present.is_some_and(|it| it != self.block));
         turns

@@ -89,7 +89,8 @@ impl Count {
         {
             return Err(Failure::Usage("--format pairs has neither messages nor streams".into()));
         }
-        let (workers, memory) = (self.workers.start()?, self.memory.share_out());
+        let memory = self.memory.share_out();
+        let workers = self.workers.start(&memory)?;
         let is_dated = self.event_time || self.since.is_some() || self.until.is_some();
         if !is_dated && (self.window.is_some() || self.time.is_given()) {
             let advice = "--window, --time-format, --time-field and --timezone need --event-time";

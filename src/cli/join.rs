@@ -66,7 +66,8 @@ impl Join {
             ..TextOptions::default()
         };
         let (rules, destination) = (text.rules()?, self.save.destination(self.output)?);
-        let (workers, memory) = (self.workers.start()?, self.memory.share_out());
+        let memory = self.memory.share_out();
+        let workers = self.workers.start(&memory)?;
         let mut inputs = offline::inputs_within(&[self.left], &memory)?;
         let middle = inputs.len();
         inputs.extend(offline::inputs_within(&[self.right], &memory)?);

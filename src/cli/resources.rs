@@ -16,10 +16,10 @@ pub struct WorkersOption {
 }
 
 impl WorkersOption {
-    /// Gives their number. It also holds summing and sorting, which otherwise take all cores, to it.
-    pub fn start(self) -> Result<usize, ConfigError> {
-        let workers = config::workers(self.workers)?;
-        if self.workers.is_some() {
+    /// Gives as many as `memory` has room for. Summing, sorting and output then use as many threads.
+    pub fn start(self, memory: &Memory) -> Result<usize, ConfigError> {
+        let workers = memory.workers(config::workers(self.workers)?);
+        if workers != config::workers(None)? {
             // If the threads cannot be had now, sorting tries again for its own.
             let _ = rayon::ThreadPoolBuilder::new().num_threads(workers).build_global();
         }

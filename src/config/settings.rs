@@ -64,13 +64,14 @@ impl Settings {
         let cluster = options.cluster()?;
         let windows = windows(&options.window)?;
         let (keep, lateness) = (keep(options.keep.as_deref())?, lateness(&options)?);
+        let workers = workers(options.workers)?.min(Budget::most_workers(memory));
         let plan = Plan {
             state: options.state.clone().unwrap_or(DEFAULT_STATE.into()),
             lexicon,
             sources: sources.iter().map(|source| source.profile.clone()).collect(),
             batch: batch(options.batch.as_deref().unwrap_or("100ms"))?,
-            workers: workers(options.workers)?.min(Budget::most_workers(memory)),
-            budget: budget(memory, sources.len(), &windows)?,
+            workers,
+            budget: budget(memory, sources.len(), &windows)?.with_workers(workers),
             windows,
             keep,
             lateness,

@@ -39,9 +39,6 @@ const TICKS_KEPT: usize = 8;
 /// longer gap is a step of the clock, or a suspended machine.
 const LONGEST_GAP_SECONDS: i64 = 60;
 
-/// So much of the spare memory is never lent, as a small `--memory` has little slack.
-const UNLENT_BYTES: usize = 12 << 20;
-
 /// What a start found in the state.
 #[derive(Debug)]
 pub struct Resumed {
@@ -376,7 +373,7 @@ impl Ledger {
             budget.shared.saturating_sub(taken + counters.pane_bytes() + self.messages().bytes());
         counters.limit_cache(left.clamp(budget.cache / 16, budget.cache));
         // Tables take twice their size while they are sorted.
-        let lent = left.saturating_sub(budget.cache + UNLENT_BYTES) / 2;
+        let lent = left.saturating_sub(budget.cache + budget.unlent) / 2;
         self.shared.tally_bytes.store((budget.tallies + lent) / self.plan.workers, Relaxed);
     }
 

@@ -20,13 +20,14 @@ use super::panes::{
 };
 use super::sort::{Sorter, run_of_words};
 use super::texts::{DatedText, EARLIEST_PANE, Outcomes};
-use super::turns::{Reading, Turns};
+use super::threads::on_threads;
+use super::turns::{InputState, Turns};
 use super::{Input, InputError, Memory, OfflineError, Opened, Text};
 use crate::model::{Origin, Severity, StreamGlob, Window};
 use crate::query::Filter;
 use crate::run::Run;
 use crate::tally::{Counts, Subtotal, Tally, Target, count_frame};
-use crate::text::event::{Event, Events};
+use crate::text::event::{Event, EventQueue, Events};
 use crate::text::time::{Seed, Stamper, TimeRules};
 use crate::text::{Extractor, FieldSurvey, Frame, Framer, Problem, Problems, TextRules};
 use crate::token::ByKind;
@@ -108,7 +109,7 @@ enum Stream {
     Ended,
 }
 
-impl Reading for Stream {
+impl InputState for Stream {
     fn open(&mut self) -> Option<(&mut Opened, &mut Framer)> {
         let Self::Open(open) = self else { return None };
         Some((&mut open.opened, &mut open.framer))
@@ -229,13 +230,9 @@ impl Job<'_> {
 impl Shared<'_> {
     fn run(&self) -> Result<Counts, OfflineError> {
         let work = || self.work().inspect_err(|_| self.has_failed.store(true, Relaxed));
-        std::thread::scope(|scope| {
-            let others = Vec::from_iter((1..self.workers).map(|_| scope.spawn(work)));
-            let own = work();
-            let ends = others.into_iter().map(|other| other.join());
-            let others = ends.map(|end| end.unwrap_or_else(|it| std::panic::resume_unwind(it)));
-            Ok(own?.sum(others.collect::<Result<Vec<_>, _>>()?))
-        })
+        let mut subtotals =
+            on_threads(0..self.workers, |_| work()).into_iter().collect::<Result<Vec<_>, _>>()?;
+        Ok(subtotals.swap_remove(0).sum(subtotals))
     }
 
     /// Gives the totals that are not in a run.
@@ -258,6 +255,7 @@ impl Shared<'_> {
             panes: self.job.has_groups().then(writer),
             texts: PaneTexts::default(),
             events: Events::new(sink.is_some()),
+            queue: EventQueue::default(),
             keys: KeyCounts::default(),
             sink,
         };
@@ -370,6 +368,10 @@ impl Shared<'_> {
         }
     }
 
+    fn most_tally_bytes(&self) -> usize {
+        self.job.memory.share(self.workers) / TALLIES_IN_A_SHARE
+    }
+
     fn spill(&self, counts: &Counts) -> Result<(), OfflineError> {
         let (tokenizer, kind) = (self.job.filter.lexicon.tokenizer, self.job.filter.kind);
         let wanted = counts
@@ -453,6 +455,7 @@ struct Worker<'a> {
     panes: Option<PaneWriter<'a>>,
     texts: PaneTexts,
     events: Events<Option<i64>>,
+    queue: EventQueue<Option<i64>>,
     /// Tells which lines continue an event, while words are counted.
     lines: Events<u64>,
     keys: KeyCounts,
@@ -468,8 +471,7 @@ impl Worker<'_> {
         {
             self.count(index, piece)?;
             let keeps_examples = shared.job.finds_rising_words();
-            let is_full = self.tally.bytes() + self.keys.bytes
-                > shared.job.memory.share(shared.workers) / TALLIES_IN_A_SHARE;
+            let is_full = self.tally.bytes() + self.keys.bytes > shared.most_tally_bytes();
             match &mut self.panes {
                 // A word's example is its first line whichever worker read it, so frames are kept
                 // apart.
@@ -526,14 +528,22 @@ impl Worker<'_> {
         stamper: Option<Stamper<'s>>,
         grouping: &Grouping,
     ) -> Result<(Option<Stamper<'s>>, Problems), OfflineError> {
-        let Self { shared: Shared { job, .. }, extractor, tally, panes, texts, lines, .. } = self;
+        let (shared, job) = (self.shared, self.shared.job);
+        let Self { extractor, tally, panes, texts, lines, .. } = self;
         let mut events = job.finds_rising_words().then_some(lines);
         if stamper.is_none() && events.is_none() {
-            panes.as_mut().map(|writer| writer.open(grouping.own, tally)).transpose()?;
-            return Ok((
-                None,
-                count_frame(&piece.frame, extractor, None, Target::One(tally)).problems,
-            ));
+            let mut outcome = panes.as_mut().map_or(Ok(()), |it| it.open(grouping.own, tally));
+            let mut empty = |tally: &mut Tally| {
+                if outcome.is_ok() && tally.bytes() > shared.most_tally_bytes() {
+                    outcome = match panes {
+                        Some(it) => it.close(tally).and_then(|()| it.open(grouping.own, tally)),
+                        None => shared.spill(&tally.take()),
+                    };
+                }
+            };
+            let counted =
+                count_frame(&piece.frame, extractor, None, Target::Emptied(tally, &mut empty));
+            return outcome.map(|()| (None, counted.problems));
         }
         events.iter_mut().for_each(|events| events.begin(&piece.frame, None));
         let panes = panes.as_mut().map(|writer| {
@@ -555,7 +565,7 @@ impl Worker<'_> {
         mut stamper: Option<&mut Stamper>,
         grouping: &Grouping,
     ) -> Result<Problems, OfflineError> {
-        let Self { shared, extractor, events, keys, sink, .. } = self;
+        let Self { shared, extractor, events, queue, keys, sink, .. } = self;
         let (mut outcome, mut second) = (Ok(()), None);
         let mut visit = |event: Event<Option<i64>>| match (shared.job.subject, &mut *sink) {
             (Subject::Messages(least), _) if event.severity() >= least => {
@@ -568,8 +578,9 @@ impl Worker<'_> {
         let extracted = extractor.records(frame, &mut |mut record| {
             second = stamper.as_mut().and_then(|stamper| stamper.date(&mut record));
             record.check_fields();
-            events.read(&mut record, second, &mut visit);
+            queue.push(events, &mut record, second, &mut visit);
         });
+        queue.flush(events, &mut visit);
         events.tag_open_events(second.or(stamper.and_then(|stamper| stamper.last())));
         events.end(&mut visit);
         outcome.map(|()| extracted.problems)

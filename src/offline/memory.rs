@@ -79,7 +79,7 @@ impl Memory {
     }
 
     /// As many of the `wanted` workers as there is room for.
-    pub(super) fn workers(&self, wanted: usize) -> usize {
+    pub fn workers(&self, wanted: usize) -> usize {
         wanted.min(self.bytes / LEAST_SHARE).max(1)
     }
 

@@ -26,6 +26,7 @@ mod sort;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod threads;
 mod trending;
 mod turns;
 mod windows;
@@ -44,4 +45,5 @@ pub use opened::{Opened, Text};
 pub use pairs::{Position, read_pairs};
 pub use reduce::sum_pairs;
 pub use save::{MOST_PARTITIONS, Part, PartRows, SaveError, SaveTarget};
+pub use threads::on_threads;
 pub use trending::{NoTrends, WindowTrends};

@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use indicatif::ProgressBar;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::sort::Sorter;
-use super::turns::{Reading, Turns};
+use super::threads::on_threads;
+use super::turns::{InputState, Turns};
 use super::{Input, OfflineError, Opened, PairsError};
 use crate::model::Origin;
 use crate::run::{BadBlock, RunError};
@@ -18,6 +20,8 @@ use crate::token::search::line_feeds;
 
 /// How much of a bad row its error shows, in bytes.
 const SHOWN_BYTES: usize = 60;
+/// An order has the row in so many bits, and the input in those above.
+const ROW_BITS: u32 = 40;
 
 /// Where a pair stands.
 #[derive(Clone, Copy)]
@@ -50,22 +54,20 @@ pub(super) fn read_pairs_into<S: Send>(
 ) -> Result<(), OfflineError> {
     let Some(reader) = PairReader::new(inputs, rules, progress) else { return Ok(()) };
     let work = |state: &mut S| reader.work(&mut |pair, position| add(state, pair, position)).err();
-    let failure = std::thread::scope(|scope| {
-        let threads: Vec<_> = states.iter_mut().map(|state| scope.spawn(|| work(state))).collect();
-        let ends = threads.into_iter().map(|thread| thread.join());
-        ends.filter_map(|end| end.unwrap_or_else(|it| std::panic::resume_unwind(it)))
-            .min_by_key(|it| it.0)
-    });
+    let failure = on_threads(&mut *states, work).into_iter().flatten().min_by_key(|it| it.0);
     failure.map_or(Ok(()), |(_, error)| Err(error))?;
     reader.finish(&mut |pair, position| add(&mut states[0], pair, position))
 }
 
-/// Threads take turns to cut a frame, and read its rows side by side.
+/// Each thread begins with an input of its own, and joins another's once none is left.
 struct PairReader<'a> {
     inputs: &'a [Input],
     rules: &'a Arc<TextRules>,
     progress: &'a ProgressBar,
-    cursor: Turns<Cursor>,
+    cursors: Vec<Turns<Cursor>>,
+    next: AtomicUsize,
+    /// The first input that has failed. Those before it are read on, as they may fail too.
+    failed: AtomicUsize,
     undecided: Mutex<Sorter>,
     from_scala: Mutex<HashSet<&'a Path>>,
     has_warned: Mutex<bool>,
@@ -73,15 +75,16 @@ struct PairReader<'a> {
 
 #[derive(Default)]
 struct Cursor {
-    input: usize,
+    has_begun: bool,
     /// With the text that is being read, and its lines so far.
-    open: Option<(Opened, Framer, Arc<Origin>, u64)>,
-    order: u64,
+    open: Option<Box<(Opened, Framer, Arc<Origin>, u64)>>,
+    /// The rows so far, of all its texts.
+    rows: u64,
 }
 
-impl Reading for Cursor {
+impl InputState for Cursor {
     fn open(&mut self) -> Option<(&mut Opened, &mut Framer)> {
-        self.open.as_mut().map(|(opened, framer, ..)| (opened, framer))
+        self.open.as_deref_mut().map(|(opened, framer, ..)| (opened, framer))
     }
 }
 
@@ -101,64 +104,77 @@ impl<'a> PairReader<'a> {
     ) -> Option<Self> {
         let memory = &inputs.first()?.memory;
         let undecided = Sorter::holding(memory, memory.sort_bytes()).into();
-        let (cursor, from_scala, has_warned) = Default::default();
-        Some(Self { inputs, rules, progress, cursor, undecided, from_scala, has_warned })
+        let (next, from_scala, has_warned) = Default::default();
+        let (cursors, failed) =
+            (inputs.iter().map(|_| Turns::default()).collect(), usize::MAX.into());
+        Some(Self {
+            inputs,
+            rules,
+            progress,
+            cursors,
+            next,
+            failed,
+            undecided,
+            from_scala,
+            has_warned,
+        })
     }
 
-    /// Reads frames until none is left. An error comes with its order, and stops all threads.
+    /// Reads frames until none is left. An error comes with its order, and ends all later reading.
     fn work<E: From<OfflineError>>(
         &self,
         sink: &mut impl FnMut(Pair, Position) -> Result<(), E>,
     ) -> Result<(), (u64, E)> {
-        let mut extractor = Extractor::new(self.rules.clone());
-        loop {
-            let mut cursor = self.cursor.lock();
-            let (order, outcome) = match self.next_rows(&mut cursor) {
-                Ok(None) => return Ok(()),
-                Ok(Some(rows)) => {
-                    drop(cursor);
+        let (mut extractor, inputs) = (Extractor::new(self.rules.clone()), self.inputs.len());
+        let own = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
+        own.take_while(|&index| index < inputs).chain((0..inputs).rev()).try_for_each(|index| {
+            let mut read = || {
+                while index < self.failed.load(Relaxed)
+                    && let Some(rows) = self
+                        .next_rows(index)
+                        .map_err(|(at, it)| (at, OfflineError::from(it).into()))?
+                {
                     let order = rows.before.order;
-                    let Err(error) = self.read(rows, &mut extractor, sink) else { continue };
-                    cursor = self.cursor.lock();
-                    (order, error)
+                    self.read(rows, &mut extractor, sink).map_err(|error| (order, error))?;
                 }
-                Err(error) => (cursor.order, OfflineError::from(error).into()),
+                Ok(())
             };
-            (cursor.input, cursor.open) = (self.inputs.len(), None);
-            self.cursor.wake();
-            return Err((order, outcome));
-        }
+            let outcome = read().inspect_err(|_| _ = self.failed.fetch_min(index, Relaxed));
+            // Another thread may be waiting for this input's turn, or for its decoder's memory.
+            let mut cursor = self.cursors[index].lock();
+            (cursor.has_begun, cursor.open) = (true, None);
+            self.cursors[index].wake();
+            outcome
+        })
     }
 
-    fn next_rows(&self, cursor: &mut MutexGuard<Cursor>) -> Result<Option<Rows<'a>>, PairsError> {
-        while let Some(input) = self.inputs.get(cursor.input) {
-            if cursor.open.is_none() {
-                let opened = input.open_or_fail(self.rules.encoding, self.progress);
-                let opened = opened.map_err(|cause| input.unreadable(cause))?;
-                cursor.open =
-                    opened.map(|it| (it, Framer::new(self.rules.clone()), input.origin.clone(), 0));
-            }
-            // Another thread may go on to the next input meanwhile.
-            let (began, frame) = (cursor.input, self.cursor.next_frame(cursor));
-            let Cursor { input: index, open, order } = &mut **cursor;
-            let Some(input) = self.inputs.get(*index) else { break };
-            if let Some(frame) = frame.map_err(|cause| input.unreadable(cause))?
-                && let Some((opened, _, text, lines)) = open
-            {
-                if !Arc::ptr_eq(text, &opened.text().origin) {
-                    (*text, *lines) = (opened.text().origin.clone(), 0);
-                }
-                let before = Position { input, line: *lines, order: *order };
-                let rows = line_feeds(&frame.bytes);
-                // A row that is too long, and a last one, have no line feed here.
-                (*lines, *order) = (*lines + rows, *order + rows + 2);
-                return Ok(Some(Rows { frame, input: *index, text: text.clone(), before }));
-            }
-            if *index == began {
-                (*index, *open) = (began + 1, None);
-            }
+    fn next_rows(&self, index: usize) -> Result<Option<Rows<'a>>, (u64, PairsError)> {
+        let (input, mut cursor) = (&self.inputs[index], self.cursors[index].lock());
+        let order = |cursor: &Cursor| ((index as u64) << ROW_BITS) + cursor.rows;
+        let unreadable = |cursor: &mut Cursor, cause| {
+            cursor.open = None;
+            (order(cursor), input.unreadable(cause).into())
+        };
+        if !std::mem::replace(&mut cursor.has_begun, true) {
+            let opened = input.open_or_fail(self.rules.encoding, self.progress);
+            let begin = |it| (it, Framer::new(self.rules.clone()), input.origin.clone(), 0).into();
+            cursor.open = opened.map_err(|cause| unreadable(&mut cursor, cause))?.map(begin);
         }
-        Ok(None)
+        let frame = self.cursors[index].next_frame(&mut cursor);
+        let (frame, order) =
+            (frame.map_err(|cause| unreadable(&mut cursor, cause))?, order(&cursor));
+        let Some((frame, (opened, _, text, lines))) = frame.zip(cursor.open.as_deref_mut()) else {
+            return Ok(None);
+        };
+        if !Arc::ptr_eq(text, &opened.text().origin) {
+            (*text, *lines) = (opened.text().origin.clone(), 0);
+        }
+        let (before, rows) = (Position { input, line: *lines, order }, line_feeds(&frame.bytes));
+        let text = text.clone();
+        *lines += rows;
+        // A row that is too long, and a last one, have no line feed here.
+        cursor.rows += rows + 2;
+        Ok(Some(Rows { frame, input: index, text, before }))
     }
 
     fn read<E: From<OfflineError>>(

@@ -169,12 +169,7 @@ fn write_parts(
             .try_for_each(write)
             .inspect_err(|_| next.store(partitions, Relaxed))
     };
-    std::thread::scope(|scope| {
-        let writers: Vec<_> = (0..writers).map(|_| scope.spawn(work)).collect();
-        writers.into_iter().try_for_each(|writer| {
-            writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
-    })
+    super::on_threads(0..writers, |_| work()).into_iter().collect()
 }
 
 enum Location {

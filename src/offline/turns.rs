@@ -13,7 +13,7 @@ use crate::text::{Frame, Framer};
 const LONGEST_SPIN: Duration = Duration::from_millis(1);
 
 /// What a reader keeps of its input.
-pub(super) trait Reading {
+pub(super) trait InputState {
     /// `None` unless an input is open.
     fn open(&mut self) -> Option<(&mut Opened, &mut Framer)>;
 }
@@ -26,7 +26,7 @@ pub(super) struct Turns<R> {
     has_spinner: AtomicBool,
 }
 
-impl<R: Reading> Turns<R> {
+impl<R: InputState> Turns<R> {
     /// One of the threads that wait stays awake. Unpacking is the slowest step for an archive, and
     /// would stand still while the next thread wakes.
     pub fn lock(&self) -> MutexGuard<'_, R> {

@@ -22,6 +22,8 @@ pub struct Budget {
     pub message_keys: usize,
     /// For the workers' tables together. A batch ends early when they are full.
     pub tallies: usize,
+    /// So much of what the word cache leaves of the shared part is never lent to those tables.
+    pub unlent: usize,
     /// For the runs and cursors that wait for a commit. Reading pauses when it is full.
     pub uncommitted: usize,
     /// For runs that only the journal has, and for copies of stored runs that are in a window.
@@ -62,6 +64,7 @@ impl Budget {
             events: percent(3),
             message_keys: (memory >> 20) * 100,
             tallies: percent(6),
+            unlent: 16 << 20,
             uncommitted: percent(3),
             resident_runs: percent(5),
             store_cache: percent(2),
@@ -70,6 +73,12 @@ impl Budget {
             answer: percent(5),
             slack_until: percent(75),
         }
+    }
+
+    /// The budget with room for what each worker after the first takes beside its tables.
+    pub fn with_workers(self, workers: usize) -> Self {
+        let taken = workers.saturating_sub(1) * (12 << 20);
+        Self { cache: self.cache.saturating_sub(taken), unlent: self.unlent + taken, ..self }
     }
 
     /// The budget with room set aside for the panes of so many busy sources. The error is the

@@ -150,7 +150,9 @@ impl Cells {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.notes[..])
+        // In `finish`, each spelling becomes an entry, a word, a use and two records.
+        const SPELLING_BYTES: usize = 112;
+        self.notes.len() * SPELLING_BYTES
             + 2 * size_of_val(&self.log[..])
             + 2 * size_of_val(&self.others[..])
             + self.text.len()
@@ -201,7 +203,7 @@ impl Cells {
                 let place = ends.get(entry.spelling as usize..).and_then(<[_]>::first_chunk);
                 let earlier = place.map_or(&[][..], |&[start, end]| &logged[start as _..end as _]);
                 let sorted = uses.len();
-                // A cell whose text came in two pieces has two numbers in a row.
+                // A spelling may have left a cell and come back. Adding those up here spares a sort below.
                 for same in earlier.chunk_by(|&a, &b| unpack(a).0 == unpack(b).0) {
                     uses.push((unpack(same[0]).0, same.iter().map(|&it| unpack(it).1).sum()));
                 }

@@ -13,6 +13,9 @@ const ROUTED_BYTES: usize = 4 << 20;
 /// Where a frame's tokens go.
 pub enum Target<'a> {
     One(&'a mut Tally),
+    /// One tally, and what empties it if need be after each piece of text. A line that a filter
+    /// must see whole makes a frame of any length.
+    Emptied(&'a mut Tally, &'a mut dyn FnMut(&mut Tally)),
     /// Each record goes to the tally that the router picks, such as that of its own time.
     Many(&'a mut dyn Router),
 }
@@ -40,10 +43,16 @@ pub fn count_frame(
         problems.add(Problem::LongToken, tally.long_tokens() - before);
     };
     let mut extracted = match target {
-        Target::One(tally) if extractor.rules().format == Format::Pairs => {
+        Target::One(tally) | Target::Emptied(tally, _)
+            if extractor.rules().format == Format::Pairs =>
+        {
             return count_pairs(frame, extractor, tally);
         }
         Target::One(tally) => extractor.extract(frame, |text| count(tally, text)),
+        Target::Emptied(tally, empty) => extractor.extract(frame, |text| {
+            count(tally, text);
+            empty(tally);
+        }),
         Target::Many(router) => {
             let mut routed = 0;
             let extracted = extractor.records(frame, &mut |record| {

@@ -107,7 +107,8 @@ impl Trending {
             ));
         }
         let (rules, memory, kind) = (self.text.rules()?, self.memory.share_out(), self.kind()?);
-        let (workers, only) = (self.workers.start()?, stream_glob(self.asking.stream.as_deref())?);
+        let (workers, only) =
+            (self.workers.start(&memory)?, stream_glob(self.asking.stream.as_deref())?);
         let is_dated = self.baseline.is_empty();
         if !is_dated && (self.time.is_given() || rules.format == Format::Pairs) {
             return Err(Failure::Usage(

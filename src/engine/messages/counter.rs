@@ -9,7 +9,7 @@ use super::keys::{Candidate, Verdict};
 use super::recent::{BlockWriter, Entry, Name};
 use crate::input::Chunk;
 use crate::model::{Severity, StreamId};
-use crate::text::event::{Event, Events};
+use crate::text::event::{Event, EventQueue, Events};
 use crate::text::message::{KeyId, pattern_of, rest_of};
 use crate::text::{Extractor, Frame, Record};
 
@@ -137,6 +137,7 @@ pub struct MessageCounter {
     /// Unfinished lines change, so their keys are neither stored nor kept with examples.
     is_preview: bool,
     events: Events<Spot>,
+    queue: EventQueue<Spot>,
     table: Table,
     streams: Vec<Name>,
     stream_indexes: HashMap<StreamId, u32>,
@@ -153,6 +154,7 @@ impl MessageCounter {
             state,
             is_preview,
             events,
+            queue: EventQueue::default(),
             table,
             streams: Vec::new(),
             stream_indexes: HashMap::default(),
@@ -217,12 +219,13 @@ impl MessageCounter {
 
     #[inline(always)]
     pub fn read(&mut self, record: &mut Record, spot: Spot) {
-        self.events.read(record, spot, &mut |event| self.table.add(event));
+        self.queue.push(&mut self.events, record, spot, &mut |event| self.table.add(event));
     }
 
     /// Adds the chunk's counts to `counts`, and gives how many events were past the limit on keys.
     /// `last` is where an event counts that none of the chunk's lines belongs to.
     pub fn finish(&mut self, chunk: &Chunk, last: Spot, counts: &mut KeyUses) -> u64 {
+        self.queue.flush(&mut self.events, &mut |event| self.table.add(event));
         self.events.tag_open_events(last);
         self.events.end(&mut |event| self.table.add(event));
         let Table { slots, used, blocks, events, .. } = &mut self.table;

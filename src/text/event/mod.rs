@@ -4,14 +4,17 @@
 //! line, but for a few crashes that name their error later. So no line waits for the next one. What
 //! a frame must know of those before it is in its [`Seed`].
 
+mod queue;
 mod seed;
 mod state;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use queue::EventQueue;
 pub use seed::OpenEvents;
 pub(super) use seed::Seed;
 use seed::Unfinished;
@@ -62,6 +65,22 @@ pub fn key_of_text(text: &str) -> Option<String> {
     extractor.records(&frame, &mut |mut record| _ = events.read(&mut record, (), &mut visit));
     events.end(&mut visit);
     key
+}
+
+/// What matters of a line's record, beside its text.
+#[derive(Clone, Copy, Default)]
+struct LineFacts {
+    channel: usize,
+    line: u64,
+    admitted: bool,
+}
+
+impl LineFacts {
+    #[inline(always)]
+    fn of(record: &Record) -> Self {
+        let channel = record.container_stream().map_or(0, |stream| stream + 1);
+        Self { channel, line: record.line, admitted: record.admitted }
+    }
 }
 
 /// Whether the open event is still to be shown.
@@ -132,7 +151,7 @@ impl<T: Copy + Default> Events<T> {
         visit: &mut impl FnMut(Event<'_, T>),
     ) -> Option<T> {
         match record.is_ended() && self.line_start.is_empty() {
-            true => self.read_line(record.text, record, tag, visit),
+            true => self.read_whole(record.text, record, tag, visit),
             false => self.read_part(record, tag, visit),
         }
     }
@@ -153,24 +172,36 @@ impl<T: Copy + Default> Events<T> {
             self.line_start = line;
             return None;
         }
-        self.read_line(&line, record, tag, visit)
+        self.read_whole(&line, record, tag, visit)
     }
 
     #[inline(always)]
-    fn read_line(
+    fn read_whole(
         &mut self,
         text: &str,
         record: &mut Record,
         tag: T,
         visit: &mut impl FnMut(Event<'_, T>),
     ) -> Option<T> {
-        let index = record.container_stream().map_or(0, |stream| stream + 1);
+        let line = (&mut text.into(), LineFacts::of(record));
+        self.read_line(line, tag, visit, |namer, text| namer.name(text, record))
+    }
+
+    /// Text that is owned may be swapped for a buffer with other text.
+    #[inline(always)]
+    fn read_line(
+        &mut self,
+        (text, LineFacts { channel: index, line: number, admitted }): (&mut Cow<str>, LineFacts),
+        tag: T,
+        visit: &mut impl FnMut(Event<'_, T>),
+        name: impl for<'n> FnOnce(&'n mut Namer, &str) -> Option<Named<'n>>,
+    ) -> Option<T> {
         if index > 0 && !self.channels[0].is_closed() {
             self.channels[0].close(tag, self.severity, visit);
         }
         let channel = &mut self.channels[index];
-        let named @ Named { form, severity, .. } = self.namer.name(text, record)?;
-        if !record.admitted {
+        let named @ Named { form, severity, .. } = name(&mut self.namer, text)?;
+        if !admitted {
             // A trace does not continue an event across the first line of another.
             if form.is_headed && form.role == Role::Other {
                 channel.close(tag, self.severity, visit);
@@ -186,9 +217,8 @@ impl<T: Copy + Default> Events<T> {
         }
 
         let before = channel.state;
-        let message = self.joined.partition_point(|lines| lines.end <= record.line);
-        let message =
-            self.joined.get(message).filter(|it| it.contains(&record.line)).and(Some(message));
+        let message = self.joined.partition_point(|lines| lines.end <= number);
+        let message = self.joined.get(message).filter(|it| it.contains(&number)).and(Some(message));
         let is_joined =
             std::mem::replace(&mut channel.message, message) == message && message.is_some();
         let step = if is_joined {
@@ -202,7 +232,7 @@ impl<T: Copy + Default> Events<T> {
             channel.tag = None;
             let Unfinished { key, line, text, is_logged, blank_lines } = &mut channel.event;
             *is_logged = named.is_logged || self.severity.is_some();
-            *line = self.numbers.as_ref().map_or(record.line, |numbers| numbers.of(record.line));
+            *line = self.numbers.as_ref().map_or(number, |numbers| numbers.of(number));
             *blank_lines = 0;
             text.clear();
             key.clear();

@@ -1,5 +1,6 @@
 //! What a frame must know of the events before it, and how a framer works that out.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,9 +28,15 @@ pub struct Unfinished {
 }
 
 impl Unfinished {
+    /// A first line that is owned is not copied, but swapped for an empty buffer.
     #[inline(always)]
-    pub fn push_line(&mut self, line: &str) {
-        if !self.text.is_empty() {
+    pub fn push_line(&mut self, line: &mut Cow<str>) {
+        if let Cow::Owned(line) = line
+            && self.text.is_empty()
+            && line.len() <= LONGEST_TEXT
+        {
+            return std::mem::swap(&mut self.text, line);
+        } else if !self.text.is_empty() {
             let breaks = std::mem::take(&mut self.blank_lines) + 1;
             let room = LONGEST_TEXT.saturating_sub(self.text.len());
             self.text.extend(std::iter::repeat_n('\n', breaks.min(room)));

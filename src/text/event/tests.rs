@@ -92,11 +92,17 @@ fn read(mut frames: Vec<Frame>, rng: &mut Rng) -> Vec<(u64, String, String)> {
             *text = event.text.into();
         }
     };
+    let mut queue = EventQueue::default();
     rng.shuffle(&mut frames);
     for frame in frames {
         let (extractor, events) = &mut readers[rng.usize(..2)];
         events.begin(&frame, None);
-        extractor.records(&frame, &mut |mut it| _ = events.read(&mut it, (), &mut visit));
+        let is_queued = rng.bool();
+        extractor.records(&frame, &mut |mut it| match is_queued {
+            true => queue.push(events, &mut it, (), &mut visit),
+            false => _ = events.read(&mut it, (), &mut visit),
+        });
+        queue.flush(events, &mut visit);
         events.end(&mut visit);
     }
     found.sort();

@@ -14,7 +14,7 @@ pub fn next_line(text: &[u8], from: usize) -> (usize, u64) {
     next::<false>(text, from)
 }
 
-/// [`next_line`] among CRI lines, whose own envelopes are no sign. A CR is one there.
+/// [`next_line`] among CRI lines, whose envelopes do not make them suspect, while a lone CR does.
 pub fn next_in_envelopes(text: &[u8], from: usize) -> usize {
     next::<true>(text, from).0
 }

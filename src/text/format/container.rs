@@ -129,11 +129,13 @@ pub fn head(bytes: &[u8]) -> Head {
         let block = |at: usize| u8x16::from_slice(simd, &start[at..at + 16]);
         let fits = |at: usize, shape: &[u8; 16]| {
             let shape = u8x16::load_array_ref(simd, shape);
-            (block(at) - shape).simd_le(shape.simd_eq(b'0').select(u8x16::splat(simd, 9), u8x16::splat(simd, 0))).to_bitmask()
+            let leeway = shape.simd_eq(b'0').select(u8x16::splat(simd, 9), u8x16::splat(simd, 0));
+            (block(at) - shape).simd_le(leeway).to_bitmask()
         };
-        let more = block(FIXED);
-        let signs = more.simd_eq(b'.') | more.simd_eq(b'+') | more.simd_eq(b'-') | more.simd_eq(b'Z');
-        (fits(0, b"0000-00-00T00:00") | fits(3, b"0-00-00T00:00:00") << 3, ((more - b'0').simd_le(10) | signs).to_bitmask())
+        let (more, is) = (block(FIXED), |sign: u8| block(FIXED).simd_eq(sign));
+        // The colon follows the digits in ASCII.
+        let allowed = (more - b'0').simd_le(10) | is(b'.') | is(b'+') | is(b'-') | is(b'Z');
+        (fits(0, b"0000-00-00T00:00") | fits(3, b"0-00-00T00:00:00") << 3, allowed.to_bitmask())
     });
     let fixed = FIXED.min(bytes.len());
     if (fitting.trailing_ones() as usize) < fixed {

@@ -21,7 +21,7 @@ mod tests;
 
 pub use general::{MOST_JOINED, Messages};
 pub use namer::KeyId;
-pub(super) use namer::{Named, Namer};
+pub(super) use namer::{Named, Namer, Shaped};
 pub(super) use role::{Form, Role};
 pub(super) use shape::READ_BYTES;
 

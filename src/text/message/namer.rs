@@ -63,6 +63,22 @@ impl Named<'_> {
     }
 }
 
+/// A line on its way to being named.
+#[derive(Default)]
+pub struct Shaped {
+    shaper: Shaper,
+    has_escape: bool,
+    digest: Digest,
+}
+
+impl Shaped {
+    /// The line has at most [`READ_BYTES`].
+    #[inline(always)]
+    pub fn read(&mut self, line: &str) {
+        self.has_escape = self.shaper.read(line);
+    }
+}
+
 #[derive(Default)]
 pub struct Namer {
     shapes: Shapes,
@@ -73,28 +89,7 @@ pub struct Namer {
 impl Namer {
     /// Reads `text`, which is the line of `record`, or all of a line that `record` ends. `None`
     /// if the line has none of the fields that count.
-    #[inline(always)]
     pub fn name(&mut self, text: &str, record: &mut Record) -> Option<Named<'_>> {
-        let is_bare = !text.starts_with(['<', '{']) && !record.is_read_by_fields();
-        let index = if is_bare && !record.is_syslog_message() {
-            Some(self.shapes.read(text))
-        } else {
-            None
-        };
-        match index.filter(|&index| !self.shapes.readings[index].has_json) {
-            Some(index) => Some(self.shapes.named(index, None, false)),
-            None => self.name_any(text, record, index),
-        }
-    }
-
-    /// `index` is that of the line's reading, if it has been found.
-    #[inline(never)]
-    fn name_any(
-        &mut self,
-        text: &str,
-        record: &mut Record,
-        index: Option<usize>,
-    ) -> Option<Named<'_>> {
         let mut priority = record.priority();
         let (mut text, mut is_carried) = (text, record.is_syslog_message());
         if text.starts_with('<')
@@ -108,16 +103,47 @@ impl Namer {
         if record.is_read_by_fields() && self.read_fields(record)? {
             return Some(self.name_fields(priority));
         }
-        if text.starts_with('{') && self.read_json(text, record) {
+        let format = record.rules().format;
+        if text.starts_with('{') && self.read_json(text, format) {
             return Some(self.name_fields(priority));
         }
+        let index = self.shapes.read(text);
+        Some(self.name_reading((text, format), index, priority, is_carried))
+    }
 
-        let index = index.unwrap_or_else(|| self.shapes.read(text));
+    /// Whether a record's line has neither a syslog header nor fields that are read before its shape.
+    #[inline(always)]
+    pub fn is_bare(text: &str, record: &Record) -> bool {
+        !text.starts_with(['<', '{']) && !record.is_read_by_fields() && !record.is_syslog_message()
+    }
+
+    /// The step between [`Shaped::read`] and [`Self::name_shaped`].
+    #[inline(always)]
+    pub fn hash(&self, shaped: &mut Shaped) {
+        shaped.digest = self.shapes.seed.then(shaped.shaper.shape());
+    }
+
+    /// [`Self::name`] for a line that [is bare](Self::is_bare), and has been shaped and hashed.
+    #[inline(always)]
+    pub fn name_shaped(&mut self, text: &str, shaped: &Shaped, format: Format) -> Named<'_> {
+        let known = self.shapes.known(text, &shaped.shaper, shaped.digest);
+        let index = known.filter(|_| !shaped.has_escape).unwrap_or_else(|| self.shapes.read(text));
+        self.name_reading((text, format), index, None, false)
+    }
+
+    #[inline(always)]
+    fn name_reading(
+        &mut self,
+        (text, format): (&str, Format),
+        index: usize,
+        priority: Option<Severity>,
+        is_carried: bool,
+    ) -> Named<'_> {
         let Reading { signs, has_json, .. } = self.shapes.readings[index];
-        if has_json && self.read_json(text, record) {
-            return Some(self.name_fields(priority.max(signs.stated)));
+        if has_json && self.read_json(text, format) {
+            return self.name_fields(priority.max(signs.stated));
         }
-        Some(self.shapes.named(index, priority, is_carried))
+        self.shapes.named(index, priority, is_carried)
     }
 
     /// Reads a table's row, or what `--field` picks. False if that is all of an envelope's text.
@@ -145,9 +171,9 @@ impl Namer {
     }
 
     /// Reads the first JSON object of a line, if it runs to the line's end.
-    fn read_json(&mut self, text: &str, record: &Record) -> bool {
+    fn read_json(&mut self, text: &str, format: Format) -> bool {
         // A framer may have cut a longer line, and then only its head is known.
-        let longest = match record.rules().format {
+        let longest = match format {
             Format::Plain => READ_BYTES - 1,
             _ => LONGEST_WHOLE_LINE,
         };
@@ -163,6 +189,7 @@ impl Namer {
         json::walk(object, |keys, value| self.fields.see(keys, value, true)).is_ok()
     }
 
+    #[inline(always)]
     fn name_fields(&mut self, stated: Option<Severity>) -> Named<'_> {
         self.fields.finish();
         let index = self.shapes.read(&self.fields.text);
@@ -286,14 +313,19 @@ impl Shapes {
     /// The reading of the line that the shaper has read.
     #[inline(always)]
     fn find(&mut self, line: &str) -> usize {
-        let mut digest = self.seed.then(self.shaper.shape());
+        let known = self.known(line, &self.shaper, self.seed.then(self.shaper.shape()));
+        known.unwrap_or_else(|| self.learn(line))
+    }
+
+    /// The reading of a line, if it is remembered. `digest` is that of its shape.
+    #[inline(always)]
+    fn known(&self, line: &str, shaper: &Shaper, mut digest: Digest) -> Option<usize> {
         loop {
-            match self.known.get(&digest) {
-                Some(&Known::Reading(index)) => return index,
-                Some(&Known::HangsOn(question, index)) => {
-                    digest = digest.with_answer(question.answer(self.shaper.value(line, index)));
+            match *self.known.get(&digest)? {
+                Known::Reading(index) => return Some(index),
+                Known::HangsOn(question, index) => {
+                    digest = digest.with_answer(question.answer(shaper.value(line, index)));
                 }
-                None => return self.learn(line),
             }
         }
     }

@@ -141,7 +141,7 @@ impl Shaper {
                 continue;
             }
             (0..index).for_each(|_| values &= values - 1);
-            // A value is marked at its first byte in the first block that shows its digit.
+            // The mark is somewhere in the value, whose run may reach into the blocks on either side.
             let (bit, runs) =
                 (values.trailing_zeros() as usize, |block: usize| self.marks[block].runs);
             let (mut start, mut end) = (block * BLOCK + bit, block * BLOCK + bit);
