@@ -311,6 +311,15 @@ fn pairs_add_up_alike_whether_or_not_they_spill() {
 }
 
 #[test]
+fn the_first_bad_row_is_named_though_inputs_are_read_side_by_side() {
+    let (long, filter) = ("word\t1\n".repeat(100_000) + "bad\n", Filter::words(Arc::default()));
+    let error = with_files(&["a\t1\n", &long, "worse\n", "b\t2\n"], AMPLE, |inputs, memory| {
+        sum_pairs((inputs, &pair_rules()), &filter, (4, memory), &ProgressBar::hidden()).err()
+    });
+    assert!(error.unwrap().to_string().contains("1.log, line 100001"));
+}
+
+#[test]
 fn a_join_equals_a_naive_one_whether_or_not_it_spills() {
     type Row = (String, Option<u64>, Option<u64>);
     let mut random = fastrand::Rng::with_seed(3);

@@ -227,6 +227,18 @@ fn a_vocabulary_larger_than_memory_is_counted_joined_and_compared_within_it() {
 }
 
 #[test]
+fn a_filtered_long_line_and_many_workers_stay_within_memory() {
+    let (sandbox, words) = (Sandbox::new(), crate::memory::words(0..600_000));
+    sandbox.append("line", &words);
+    let listing = within_least_memory(&sandbox, &["count", "--exclude", "QQQ", "line"]);
+    assert_eq!(listing.lines().count(), 600_000);
+    sandbox
+        .append("rows", (0..40).map(|word| format!("w{word}\t1\n").repeat(60)).collect::<String>());
+    let joined = within_least_memory(&sandbox, &["join", "--workers", "32", "rows", "rows"]);
+    assert_eq!(joined.lines().count(), 40 * 60 * 60);
+}
+
+#[test]
 fn too_little_memory_and_no_room_to_spill_are_told() {
     let sandbox = Sandbox::new();
     sandbox.run(&["count", "--memory", "1MiB"]).refused(2, &["--memory", "32MiB"]);

@@ -66,6 +66,23 @@ fn connections_in_the_middle_of_long_lines_and_words_count_when_they_go_on() {
 }
 
 #[test]
+fn a_dated_backlog_of_new_words_counts_in_full() {
+    let sandbox = Sandbox::new();
+    let start = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(90);
+    for file in 0..4 {
+        let line = |at: u32| {
+            let (time, first) =
+                (start + jiff::SignedDuration::from_secs(at.into()), (file * 4000 + at) * 40);
+            format!("{time:.0} INFO {}\n", words(first..first + 40))
+        };
+        sandbox.append(&format!("in/{file}.log"), (0..4000).map(line).collect::<String>());
+    }
+    let daemon = sandbox.serve(&[&["in", "--workers", "4"], &LEAST[..]].concat());
+    assert_eq!(daemon.export().keys().filter(|word| word.len() == 5).count(), 640_000);
+    assert_within_memory(&daemon);
+}
+
+#[test]
 fn a_pipe_and_an_otlp_record_full_of_new_words_count_in_full() {
     let (sandbox, (reader, mut pipe)) = (Sandbox::new(), std::io::pipe().unwrap());
     let mut command = sandbox.command(&[&["serve", "-"], &LEAST[..]].concat());

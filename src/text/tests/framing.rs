@@ -120,6 +120,32 @@ fn every_format_and_encoding_is_read_alike_however_it_arrives() {
 }
 
 #[test]
+fn a_containers_plain_lines_and_its_others_are_read_alike_in_any_mix() {
+    let nested = cri("stderr", "F", "inner");
+    #[rustfmt::skip]
+    let messages = [
+        "plain text", "2026-01-01T00:00:00Z dated", "", " \"key\": \"value\",", "\x1b[1m \"key\": 1",
+        "{\"key\":\"a\\nb\"}", "{name}", "one\rtwo", "crlf\r", "GET /a%20b", "key=\"a\\tb\"",
+        "<13>Jan  1 00:00:00 host app: a#012b", nested.trim_end(),
+    ];
+    for seed in 0..60 {
+        let mut rng = Rng::with_seed(seed);
+        let mut line = |_| {
+            let message = messages
+                [if rng.u8(..4) > 0 { rng.usize(..2) } else { rng.usize(..messages.len()) }];
+            cri(
+                ["stdout", "stderr"][rng.usize(..2)],
+                if rng.u8(..12) == 0 { "P" } else { "F" },
+                message,
+            )
+        };
+        let log = String::from_iter((0..80).map(&mut line));
+        let named = read_uncut(&rules(Format::Cri), log.as_bytes());
+        assert_eq!(read_uncut(&rules(Format::Auto), log.as_bytes()).counts, named.counts, "{seed}");
+    }
+}
+
+#[test]
 fn damaged_bytes_are_read_alike_however_they_arrive() {
     for seed in 0..200 {
         let rng = &mut Rng::with_seed(seed);
