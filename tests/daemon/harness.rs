@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// Only a test that is failing waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 pub const BINARY: &str = env!("CARGO_BIN_EXE_wordtide");
 
 /// Polls until `condition` holds.

@@ -16,7 +16,7 @@ fn get_tells_all_and_no_line_shows_in_metrics_or_the_state() {
     let daemon = sandbox.serve(&["logs"]);
     daemon.send("disk");
     daemon.commit();
-    sandbox.append("logs/app.log", "\x1b[31mDisk\x07 is: full\n");
+    sandbox.append("logs/app.log", "\x1b[31mDisk\x07 is: full at 97\n");
     daemon.commit();
     let report = get(&sandbox, &daemon.query, "DISK");
     assert_eq!(report["total"], 3);
@@ -24,7 +24,7 @@ fn get_tells_all_and_no_line_shows_in_metrics_or_the_state() {
     assert_eq!(report["sources"], json!({"files": 2, "http": 0, "otlp": 0, "tcp": 1}));
     assert_eq!(report["first_seen"], "backlog");
     assert!(report["last_seen"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
-    assert_eq!(report["example"], "Disk  is: full");
+    assert_eq!(report["example"], "Disk  is: full at 97");
     assert!(report["origin"].as_str().unwrap().ends_with("logs/app.log"));
 
     let of_tcp = daemon.ask("WORD disk SOURCE tcp");
@@ -35,8 +35,17 @@ fn get_tells_all_and_no_line_shows_in_metrics_or_the_state() {
 
     assert!(!daemon.get("/metrics").1.contains("is: full"));
     daemon.stop();
-    let stored = std::fs::read(sandbox.path("wordtide-data/counts.redb")).unwrap();
-    assert_eq!(memchr::memmem::find(&stored, b"is: full"), None);
+    let is_stored = |state: &str, text: &str| {
+        let files = std::fs::read_dir(sandbox.path(state)).unwrap();
+        let stored = files.flat_map(|file| std::fs::read(file.unwrap().path()).unwrap());
+        memchr::memmem::find(&Vec::from_iter(stored), text.as_bytes()).is_some()
+    };
+    // A message's pattern is stored, which has the line's words but not its values.
+    assert!(!is_stored("wordtide-data", "at 97"));
+    let daemon = sandbox.serve(&["logs", "--no-messages", "--state", "words-only"]);
+    daemon.commit();
+    daemon.stop();
+    assert!(!is_stored("words-only", "is: full"));
 
     let daemon = sandbox.serve(&["logs", "--no-examples"]);
     daemon.send("disk again");

@@ -63,6 +63,12 @@ struct Table {
 
 impl Table {
     #[inline(always)]
+    fn adder(&mut self) -> impl FnMut(Event<'_, Spot>) {
+        #[inline(always)]
+        |event| self.add(event)
+    }
+
+    #[inline(always)]
     fn add(&mut self, event: Event<'_, Spot>) {
         let cached = |id: KeyId| self.by_id.get(id.place(ID_BITS))?.filter(|it| it.0 == id);
         let known = event.key_id.and_then(cached).map(|(_, index)| index);
@@ -219,15 +225,15 @@ impl MessageCounter {
 
     #[inline(always)]
     pub fn read(&mut self, record: &mut Record, spot: Spot) {
-        self.queue.push(&mut self.events, record, spot, &mut |event| self.table.add(event));
+        self.queue.push(&mut self.events, record, spot, &mut self.table.adder());
     }
 
     /// Adds the chunk's counts to `counts`, and gives how many events were past the limit on keys.
     /// `last` is where an event counts that none of the chunk's lines belongs to.
     pub fn finish(&mut self, chunk: &Chunk, last: Spot, counts: &mut KeyUses) -> u64 {
-        self.queue.flush(&mut self.events, &mut |event| self.table.add(event));
+        self.queue.flush(&mut self.events, &mut self.table.adder());
         self.events.tag_open_events(last);
-        self.events.end(&mut |event| self.table.add(event));
+        self.events.end(&mut self.table.adder());
         let Table { slots, used, blocks, events, .. } = &mut self.table;
         let mut verdicts = Vec::new();
         if !self.is_preview && !used.is_empty() {

@@ -135,7 +135,8 @@ impl Extractor {
                 record.write(&mut text, |_, _| false);
                 text.push('\n');
             }
-            if text.len() >= PIECE_BYTES {
+            // A piece of a long line is a little under `PIECE_BYTES`, and is handed on by itself.
+            if text.len() >= PIECE_BYTES / 2 {
                 sink(&text);
                 text.clear();
             }

@@ -20,7 +20,7 @@ use crate::sinks::{Journal, RealLedger, Sink, count_words};
 
 const MOVES: usize = 120;
 /// Programs with histories that few others have.
-const RARE: [u64; 2] = [30330, 65596];
+const RARE: [u64; 3] = [30330, 65596, 96008];
 
 #[test]
 fn programs_match_the_model() {

@@ -28,6 +28,13 @@ pub fn follow(
     // A shorter copy takes over if it alone has text that was seen and not yet read.
     let has_unread = complete && end > generation.position() && catalog.holder(key).is_none();
     if verdict == Verdict::Copy(key) && !has_unread {
+        // The log may be emptied before what the copy has of it is read. If it then begins as it
+        // did, only samples of that unread text show the change.
+        let is_in_log = matches!(candidate.holder, Holder::Present { .. })
+            && matches!(candidate.fit, Fit::Shorter | Fit::Equal);
+        if is_in_log && complete && end > generation.text.end {
+            generation.text = sample.fingerprint()?;
+        }
         return note_copy(catalog, subject, candidate, generation);
     }
     generation.place.is_stranger = subject.file.role == Role::Neighbour
