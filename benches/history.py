@@ -6,9 +6,12 @@ It checks the answers, and prints the figures in docs/history.md. Needs Linux an
 
 import itertools
 import random
+import shutil
 import statistics
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import running
@@ -76,11 +79,25 @@ def measure(binary: Path, folder: Path, streams: int, days: int, smoke: bool) ->
     end = int(time.time()) // HOUR * HOUR
     hours = range(end - days * DAY + HOUR, end, HOUR)
     uses, text = write_pods(folder / "logs", streams, hours), size(folder / "logs")
-    counts = [running.run(binary, "count", "--top", "10", folder / "logs") for _ in range(3)]
-    counting, start = statistics.median(run.seconds for run in counts), time.perf_counter()
-    with serve(binary, folder) as daemon:
-        daemon.client.ask("COMMIT")
-        reading = time.perf_counter() - start
+    counts, readings = [], []
+
+    @contextmanager
+    def after_backlog() -> Iterator[Daemon]:
+        """`count` and a first start take turns, so that a busy moment slows them alike."""
+        counts.append(running.run(binary, "count", "--top", "10", folder / "logs"))
+        shutil.rmtree(folder / "wordtide-data", ignore_errors=True)
+        start = time.perf_counter()
+        with serve(binary, folder) as daemon:
+            daemon.client.ask("COMMIT")
+            readings.append(time.perf_counter() - start)
+            yield daemon
+
+    for _ in range(0 if smoke else 4):
+        with after_backlog() as daemon:
+            require(daemon.client.rows("TOP") == counts[0].rows, "the totals")
+    with after_backlog() as daemon:
+        counting = statistics.median(run.seconds for run in counts)
+        reading = statistics.median(readings)
         require(daemon.client.rows("TOP") == counts[0].rows, "the totals")
         wait_until_idle(daemon, 0.1 if smoke else 9)
         check(daemon, uses, hours)
@@ -96,7 +113,7 @@ def measure(binary: Path, folder: Path, streams: int, days: int, smoke: bool) ->
         return {
             "Text": f"{text / 1e6:,.0f} MB",
             "State on disk": f"{state / 1e6:.1f} MB, {state / text:.1%} of the text",
-            "Reading it": f"{reading:.1f} s, {counting / reading:.2f} of `count`'s speed",
+            "Reading it": f"{reading:.2f} s, {counting / reading:.2f} of `count`'s speed",
             **{f"`{question}`": latency(question) for question in questions},
             "Peak memory": f"{daemon.proc('status', 'VmHWM') // 1024} MiB",
         }
