@@ -76,15 +76,22 @@ struct PairReader<'a> {
 #[derive(Default)]
 struct Cursor {
     has_begun: bool,
-    /// With the text that is being read, and its lines so far.
-    open: Option<Box<(Opened, Framer, Arc<Origin>, u64)>>,
+    open: Option<Box<OpenInput>>,
     /// The rows so far, of all its texts.
     rows: u64,
 }
 
+struct OpenInput {
+    opened: Opened,
+    framer: Framer,
+    /// The text that is being read, and its lines so far.
+    text: Arc<Origin>,
+    lines: u64,
+}
+
 impl InputState for Cursor {
     fn open(&mut self) -> Option<(&mut Opened, &mut Framer)> {
-        self.open.as_deref_mut().map(|(opened, framer, ..)| (opened, framer))
+        self.open.as_deref_mut().map(|open| (&mut open.opened, &mut open.framer))
     }
 }
 
@@ -157,13 +164,16 @@ impl<'a> PairReader<'a> {
         };
         if !std::mem::replace(&mut cursor.has_begun, true) {
             let opened = input.open_or_fail(self.rules.encoding, self.progress);
-            let begin = |it| (it, Framer::new(self.rules.clone()), input.origin.clone(), 0).into();
+            let (framer, text) = (Framer::new(self.rules.clone()), input.origin.clone());
+            let begin = |opened| OpenInput { opened, framer, text, lines: 0 }.into();
             cursor.open = opened.map_err(|cause| unreadable(&mut cursor, cause))?.map(begin);
         }
         let frame = self.cursors[index].next_frame(&mut cursor);
         let (frame, order) =
             (frame.map_err(|cause| unreadable(&mut cursor, cause))?, order(&cursor));
-        let Some((frame, (opened, _, text, lines))) = frame.zip(cursor.open.as_deref_mut()) else {
+        let Some((frame, OpenInput { opened, text, lines, .. })) =
+            frame.zip(cursor.open.as_deref_mut())
+        else {
             return Ok(None);
         };
         if !Arc::ptr_eq(text, &opened.text().origin) {
