@@ -1,6 +1,7 @@
 //! Sorts the lines of one chunk into cells, by their streams and their own times.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -8,7 +9,7 @@ use super::messages::{MessageCounter, Spot};
 use super::part::{LIVE, PendingPart};
 use crate::history::Streams;
 use crate::input::{Chunk, OwnTime, is_stream_name};
-use crate::model::{BACKLOG, HOUR, Seen, Stamp, StreamId, Timeline};
+use crate::model::{BACKLOG, HOUR, Origin, Seen, Stamp, StreamId, Timeline};
 use crate::tally::{Router, Tally};
 use crate::text::time::Stamper;
 use crate::text::{Format, Problem, Problems, Record, TextRules};
@@ -39,10 +40,13 @@ struct Piece {
 
 pub(super) struct ChunkRouter<'a> {
     chunk: &'a Chunk,
+    examples: Option<&'a Arc<Origin>>,
     part: &'a mut PendingPart,
     buffers: &'a mut RouteBuffers,
     /// `None` if the chunk's events are not counted.
     messages: Option<&'a mut MessageCounter>,
+    /// Whether the words of a line are counted with its shape, once its message has needed that.
+    counts_by_shape: bool,
     /// Where the last line counts.
     spot: Spot,
     streams: &'a Streams,
@@ -66,7 +70,7 @@ pub(super) struct ChunkRouter<'a> {
 
 impl<'a> ChunkRouter<'a> {
     pub fn new(
-        (chunk, rules): (&'a Chunk, &'a TextRules),
+        (chunk, rules, examples): (&'a Chunk, &'a TextRules, Option<&'a Arc<Origin>>),
         (part, buffers): (&'a mut PendingPart, &'a mut RouteBuffers),
         messages: Option<&'a mut MessageCounter>,
         streams: &'a Streams,
@@ -81,6 +85,8 @@ impl<'a> ChunkRouter<'a> {
         buffers.pieces.clear();
         let mut router = Self {
             chunk,
+            examples,
+            counts_by_shape: part.words.gains_by_shapes(),
             part,
             buffers,
             messages,
@@ -130,7 +136,8 @@ impl<'a> ChunkRouter<'a> {
             self.one_cell();
         }
         if let Some(messages) = &mut self.messages {
-            let rest = messages.finish(self.chunk, self.spot, &mut self.part.messages);
+            let words = (&mut self.part.words, self.examples);
+            let rest = messages.finish(self.chunk, self.spot, words, &mut self.part.messages);
             self.problems.add(Problem::TooManyMessages, rest);
         }
         let (pieces, all_bytes) = (&self.buffers.pieces, self.chunk.frame.stream_bytes);
@@ -247,24 +254,31 @@ impl Router for ChunkRouter<'_> {
             false => self.stream,
         };
         let (start, text) = (self.buffers.text.len(), &mut self.buffers.text);
-        let own = match &mut self.stamper {
-            Some(stamper) if self.drops_stamps => stamper.stamp(&mut record, text),
+        let (own, mut is_unwritten) = match &mut self.stamper {
+            Some(stamper) if self.drops_stamps => (stamper.stamp(&mut record, text), false),
             stamper => {
-                if record.admitted {
-                    record.write(text, |_, _| false);
-                }
-                stamper.as_mut().map_or(self.told, |stamper| stamper.date(&mut record))
+                let is_unwritten = record.admitted && record.write_unless_unchanged(text);
+                (stamper.as_mut().map_or(self.told, |it| it.date(&mut record)), is_unwritten)
             }
         };
-        text.push('\n');
-        let (end, second) = (text.len(), self.second(own));
-        let cell = self.enter(stream, second, start);
+        let second = self.second(own);
+        self.enter(stream, second, start);
         if let Some(messages) = &mut self.messages {
-            let (stream, second) = (self.spot.stream, second.min(self.now));
-            messages.read(&mut record, Spot { cell, stream, second });
+            // Senders take turns line by line, so their text is first sorted by cell.
+            let has_words = is_unwritten && self.counts_by_shape && self.is_own_stream;
+            let (spot, words) = (Spot { has_words, ..self.spot }, &mut self.part.words);
+            is_unwritten &=
+                !(messages.read(&mut record, spot, (words, self.examples)) && has_words);
+        }
+        let text = &mut self.buffers.text;
+        if is_unwritten {
+            text.push_str(record.text);
+        }
+        if text.len() > start {
+            text.push('\n');
         }
         if let Some(piece) = self.buffers.pieces.last_mut() {
-            piece.text.end = end;
+            piece.text.end = text.len();
             piece.lines += record.line.saturating_sub(self.last_line);
             piece.bytes += record.text.len() as u64 + 1;
         }
@@ -274,7 +288,8 @@ impl Router for ChunkRouter<'_> {
     fn drain(&mut self, count: &mut dyn FnMut(&mut Tally, &str)) {
         let RouteBuffers { text, pieces, joined, .. } = &mut *self.buffers;
         // Senders take turns line by line, and a tally is quickest with one cell's text in a row.
-        let mut order = Vec::from_iter(&pieces[self.drained..]);
+        let mut order =
+            Vec::from_iter(pieces[self.drained..].iter().filter(|it| !it.text.is_empty()));
         order.sort_by_key(|piece| piece.cell);
         for same in order.chunk_by(|a, b| a.cell == b.cell) {
             self.part.words.enter(same[0].cell);

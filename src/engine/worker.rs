@@ -107,8 +107,13 @@ impl Worker {
 
         let present = (&*timeline, timeline.now.max(clock));
         let messages = (rules.messages && messages.begin(chunk, extractor)).then_some(messages);
-        let mut router =
-            ChunkRouter::new((chunk, rules), (part, buffers), messages, &shared.streams, present);
+        let mut router = ChunkRouter::new(
+            (chunk, rules, origin),
+            (part, buffers),
+            messages,
+            &shared.streams,
+            present,
+        );
         let target = match router.looks_at_lines(rules.format) {
             true => Target::Many(&mut router),
             false => Target::One(router.one_cell()),

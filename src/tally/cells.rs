@@ -6,11 +6,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::cell_sums::CellSums;
 use super::counter::Counter;
 use super::example::{Example, Examples};
 use super::memory::Buffer;
 use super::note::Note;
 use super::table::Table;
+use super::templates::Templates;
 use crate::run::sort_prefix;
 use crate::token::{Kind, Lexicon, resolve};
 
@@ -161,7 +163,7 @@ impl Cells {
     /// `ranks` gives each cell the number under which it is listed.
     pub fn finish(
         mut self,
-        (table, examples): (&Table, Examples),
+        (table, templates, examples): (&Table, &Templates, Examples),
         lexicon: &Lexicon,
         ranks: &[u32],
     ) -> CellCounts {
@@ -179,6 +181,9 @@ impl Cells {
                 entries.push(Entry::new(spelling, used, index, note));
             }
         }
+        entries.extend(templates.words().map(|(word, number, Note(index))| {
+            Entry::new(word, unpack(number), index, Note::NONE)
+        }));
         let others =
             self.others.drain(..).map(|(place, used, note)| (place, used, NO_SPELLING, note));
         entries.extend(others.chain(respelled).map(|(place, used, spelling, note)| {
@@ -188,69 +193,51 @@ impl Cells {
 
         let (mut log, spellings) = (std::mem::take(&mut self.log), self.notes.len());
         log.truncate(self.logged);
-        let (ends, logged) = by_spelling(log, spellings, ranks);
+        let (ends, logged) = by_spelling(&log, spellings);
+        drop(log);
         let ranked = |(cell, count): Use| (ranks[cell as usize], count);
         let unlisted_ids = self.unlisted_ids.iter().copied().map(ranked).collect();
         let mut counts = CellCounts { examples, unlisted_ids, ..CellCounts::default() };
         counts.words.reserve_exact(entries.len());
-        let mut uses = Vec::new();
+        let mut sums = CellSums::new(ranks.len());
         for same in entries.chunk_by(|a, b| a.prefix == b.prefix && a.token == b.token) {
-            let Entry { token, note, .. } = same[0];
+            let mut notes = same.iter().map(|entry| entry.note);
+            let (token, note) = (same[0].token, notes.find(|&it| it != Note::NONE));
             if lexicon.stops(token) {
                 continue;
             }
-            for entry in same {
-                let place = ends.get(entry.spelling as usize..).and_then(<[_]>::first_chunk);
-                let earlier = place.map_or(&[][..], |&[start, end]| &logged[start as _..end as _]);
-                let sorted = uses.len();
-                // A spelling may have left a cell and come back. Adding those up here spares a sort below.
-                for same in earlier.chunk_by(|&a, &b| unpack(a).0 == unpack(b).0) {
-                    uses.push((unpack(same[0]).0, same.iter().map(|&it| unpack(it).1).sum()));
+            if let ([only], true) = (same, ends.is_empty()) {
+                counts.uses.extend(1, ranked((only.cell, only.count)));
+            } else {
+                for entry in same {
+                    let place = ends.get(entry.spelling as usize..).and_then(<[_]>::first_chunk);
+                    let earlier = place.map_or(&[][..], |&[from, to]| &logged[from as _..to as _]);
+                    earlier.iter().for_each(|&number| sums.add(ranked(unpack(number))));
+                    sums.add(ranked((entry.cell, entry.count)));
                 }
-                let last = ranked((entry.cell, entry.count));
-                match uses[sorted..].binary_search_by_key(&last.0, |it| it.0) {
-                    Ok(at) => uses[sorted + at].1 += last.1,
-                    Err(at) => uses.insert(sorted + at, last),
-                }
+                sums.drain_into(&mut counts.uses);
             }
-            sum_by_cell(&mut uses);
             counts.text.extend_from_slice(token);
-            counts.uses.extend_from_slice(&uses);
-            uses.clear();
             let ends = [counts.text.len() as u32, counts.uses.len() as u32];
-            counts.words.push((ends, lexicon.tokenizer.kind(token), note));
+            counts.words.push((ends, lexicon.tokenizer.kind(token), note.unwrap_or(Note::NONE)));
         }
         counts
     }
 }
 
-/// A log's numbers, with ranks for their cells, in the order of their spellings and then of those
-/// ranks. Also gives the bounds between spellings, of which an empty log has none.
-fn by_spelling(log: Buffer<Logged>, spellings: usize, ranks: &[u32]) -> (Vec<u32>, Buffer<u64>) {
+/// Where each spelling's numbers start, and a log's numbers in the order of their spellings. An empty
+/// log has neither.
+fn by_spelling(log: &[Logged], spellings: usize) -> (Vec<u32>, Buffer<u64>) {
     if log.is_empty() {
         return Default::default();
     }
-    let rank = |entry: Logged| ranks[unpack(entry.number).0 as usize];
-    let ranked = |it: Logged| Logged { number: it.number / ONE * ONE + u64::from(rank(it)), ..it };
-    let (_, log) = counting_sort(log, ranks.len(), rank, ranked);
-    counting_sort(log, spellings, |entry| entry.spelling, |entry| entry.number)
-}
-
-/// Sorts by a key below `keys`, and keeps the order of equals. Also gives where each key starts.
-#[inline(always)]
-fn counting_sort<T: Copy + Default>(
-    log: Buffer<Logged>,
-    keys: usize,
-    key: impl Fn(Logged) -> u32,
-    keep: impl Fn(Logged) -> T,
-) -> (Vec<u32>, Buffer<T>) {
-    let (mut bounds, mut sorted) = (vec![0; keys + 2], Buffer::default());
-    log.iter().for_each(|&entry| bounds[key(entry) as usize + 2] += 1);
+    let (mut bounds, mut sorted) = (vec![0; spellings + 2], Buffer::default());
+    log.iter().for_each(|entry| bounds[entry.spelling as usize + 2] += 1);
     (2..bounds.len()).for_each(|index| bounds[index] += bounds[index - 1]);
-    let room = sorted.extend(log.len(), T::default());
-    for &entry in log.iter() {
-        let next = &mut bounds[key(entry) as usize + 1];
-        room[*next as usize] = keep(entry);
+    let room = sorted.extend(log.len(), 0);
+    for entry in log {
+        let next = &mut bounds[entry.spelling as usize + 1];
+        room[*next as usize] = entry.number;
         *next += 1;
     }
     (bounds, sorted)

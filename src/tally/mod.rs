@@ -3,6 +3,7 @@
 //! Spans are counted as they are spelled. Case, normal form and kind are worked out once for each
 //! distinct spelling, not once for each use.
 
+mod cell_sums;
 mod cells;
 mod counter;
 mod counts;
@@ -18,6 +19,7 @@ mod short;
 mod slots;
 mod sums;
 mod table;
+mod templates;
 mod tokens;
 
 pub use cells::{CellCounts, CellEntry, MOST_CELLS, Use, sum_by_cell};

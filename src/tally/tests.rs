@@ -5,7 +5,9 @@ use fearless_simd::Level;
 
 use super::*;
 use crate::model::Origin;
-use crate::token::{ByKind, Kind, Lexicon, Tokenizer, naive};
+use crate::text::event::{Event, EventQueue, Events, Visitor, Waiting};
+use crate::text::{Extractor, Format, Frame, TextRules};
+use crate::token::{ByKind, Kind, Lexicon, Tokenizer, naive, without_unseen};
 
 /// Every instruction set that this processor can run.
 fn levels() -> Vec<Level> {
@@ -65,6 +67,110 @@ fn counts_equal_a_naive_recount_on_every_instruction_set_and_worker_count() {
             let counts = subtotals.next().unwrap().sum(subtotals);
             assert_eq!((listing(&counts), counts.tokens()), expected, "seed {seed}, {level:?}");
         }
+    }
+}
+
+/// Counts each line by its shape, in the cell that comes with it.
+fn count_by_shapes(tally: &mut Tally, lines: &[(u32, String)]) {
+    struct Adder<'a>(&'a mut Tally, Arc<Origin>);
+
+    impl Visitor<u32> for Adder<'_> {
+        fn event(&mut self, _: Event<'_, u32>) {}
+
+        fn lines(&mut self, lines: &[Waiting<u32>]) {
+            for same in lines.chunk_by(|a, b| a.tag == b.tag) {
+                self.0.enter(same[0].tag);
+                self.0.add_shaped(&Vec::from_iter(same.iter().map(|it| &it.shaped)), Some(&self.1));
+            }
+        }
+    }
+
+    let frame = Frame::whole(String::from_iter(lines.iter().map(|it| format!("{}\n", it.1))));
+    let (mut events, mut queue) = (Events::new(false), EventQueue::default());
+    let rules = TextRules { format: Format::Plain, ..TextRules::new(Tokenizer::Words) };
+    let mut adder = Adder(tally, Origin::new("test"));
+    events.begin(&frame, None);
+    Extractor::new(rules.into()).records(&frame, &mut |mut record| {
+        let cell = lines[record.line as usize - 1].0;
+        assert!(queue.push(&mut events, &mut record, cell, &mut adder));
+    });
+    queue.flush(&mut events, &mut adder);
+}
+
+#[test]
+fn lines_that_are_counted_by_their_shapes_equal_a_naive_recount_in_each_cell() {
+    const FIXED: [&str; 22] = [
+        " ", " ", " ", ":", ":", ",", ",", "'", "'", "=", "Took", "a", "the", "it's", "a_b", "x.y",
+        "(", "\t", "é", "\u{ad}", "\x1b[m", "-",
+    ];
+    const VALUES: [&str; 12] =
+        ["7", "12", "05", "123", "b0c6", "A1", "1a", "a1a", "v1/Users", "1.5", "9_x", "-3."];
+    for seed in 0..80 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut piece = |_| rng.choice(FIXED).filter(|_| rng.u8(..5) > 1);
+        let templates =
+            [0, 1, 3, 5, 5, 8, 8, 12, 90].map(|it| Vec::from_iter((0..it).map(&mut piece)));
+        let (mut lines, mut cell) = (Vec::new(), 0);
+        for _ in 0..250 {
+            let mut line = String::new();
+            for piece in rng.choice(&templates).unwrap() {
+                let times = if rng.u8(..100) == 0 { 40 } else { 1 };
+                line +=
+                    &piece.map_or_else(|| rng.choice(VALUES).unwrap().repeat(times), Into::into);
+            }
+            cell = if rng.u8(..20) == 0 { rng.u32(..3) } else { cell };
+            lines.push((cell, line));
+        }
+        let tokenizer = if seed % 10 == 0 { Tokenizer::Whitespace } else { Tokenizer::Words };
+        let watched = FromIterator::from_iter(["b0c6".to_owned()]);
+        let lexicon = Arc::new(Lexicon { ids: rng.bool(), watched, ..Lexicon::new(tokenizer) });
+        let mut tally = Tally::by_cell(lexicon.clone());
+        tally.level = rng.choice(levels()).unwrap();
+        count_by_shapes(&mut tally, &lines);
+
+        let (ranks, mut found) =
+            ([2, 0, 1], [(); 3].map(|()| (BTreeMap::new(), ByKind::default())));
+        let counts = tally.take_cells(&ranks);
+        let text = String::from_iter(lines.iter().flat_map(|it| [&it.1, "\n"]));
+        let seen = without_unseen(&text, &mut String::new()).replace('\t', " ");
+        counts.unlisted_ids.iter().for_each(|it| found[it.0 as usize].1[Kind::Id] += it.1);
+        for CellEntry { word, kind, uses, example } in counts.iter() {
+            let word = str::from_utf8(word).unwrap();
+            assert!(uses.is_sorted_by(|a, b| a.0 < b.0));
+            for &(rank, count) in uses {
+                found[rank as usize].0.insert(word.to_owned(), count);
+                found[rank as usize].1[kind] += count;
+            }
+            if word.starts_with(char::is_alphabetic) && word.len() < 24 {
+                let shown = example.unwrap().line().replace('…', "");
+                let has_word = shown.to_lowercase().contains(word) && seen.contains(&shown);
+                assert!(
+                    has_word || tokenizer != Tokenizer::Words,
+                    "seed {seed}: {word} in {shown}"
+                );
+            }
+        }
+        for (cell, rank) in (0..).zip(ranks) {
+            let own = lines.iter().filter(|it| it.0 == cell).map(|it| format!("{}\n", it.1));
+            assert_eq!(
+                found[rank as usize],
+                recount(&lexicon, &String::from_iter(own)),
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_sums_of_many_cells_come_in_order() {
+    let (mut rng, mut sums) = (fastrand::Rng::with_seed(1), cell_sums::CellSums::new(9000));
+    for size in [0, 1, 50, 20_000] {
+        let mut uses = Vec::from_iter((0..size).map(|_| (rng.u32(..9000), rng.u64(1..9))));
+        uses.iter().for_each(|&it| sums.add(it));
+        let mut found = Buffer::default();
+        sums.drain_into(&mut found);
+        sum_by_cell(&mut uses);
+        assert_eq!(found[..], uses);
     }
 }
 

@@ -14,7 +14,9 @@ use super::once::EventTokens;
 use super::partitions::Partitions;
 use super::short::SHORT;
 use super::table::{Scratch, Table};
+use super::templates::{Templates, Values};
 use crate::model::Origin;
+use crate::text::message::Shaped;
 use crate::token::{
     Kind, LONGEST_TOKEN, Lexicon, Ngrams, Span, Tokenizer, is_social_word, resolve, scan,
     scan_without_ids,
@@ -49,6 +51,9 @@ pub struct Tally {
     counted: u64,
     /// Only a tally that counts [by cell](Self::by_cell) has them.
     cells: Option<Box<Cells>>,
+    templates: Templates,
+    values: Values,
+    whole_lines: String,
     /// The tokens of the present event, if each counts once in it.
     once: Option<Box<EventTokens>>,
     /// Whether the last text had many ids.
@@ -92,6 +97,9 @@ impl Tally {
             visible: String::new(),
             counted: 0,
             cells: None,
+            templates: Templates::default(),
+            values: Values::default(),
+            whole_lines: String::new(),
             once: None,
             expects_ids: true,
             full_table: FULL_TABLE,
@@ -166,9 +174,8 @@ impl Tally {
                 spellings.count(ngrams.text.as_bytes(), spans, scratch, counter, admit);
             });
         }
-        let drops_ids = tokenizer == Tokenizer::Words && !cold.lexicon.ids && once.is_none();
-        let ids_before = cold.unlisted_ids;
-        let count = |spans: &[Span]| {
+        let (drops_ids, ids_before) = (self.expects_ids && once.is_none(), cold.unlisted_ids);
+        cold.unlisted_ids += scan_for(self.level, lexicon, drops_ids, text.as_bytes(), |spans| {
             let spans = once.as_mut().map_or(spans, |once| {
                 once.first_uses((tokenizer, text), spans, |token, at| {
                     let note = cold.examples.note(text, at, origin);
@@ -177,15 +184,45 @@ impl Tally {
             });
             let admit = |span: std::ops::Range<usize>| cold.admit(text, span, origin);
             spellings.count(text.as_bytes(), spans, scratch, counter, admit);
-        };
-        if drops_ids && self.expects_ids {
-            cold.unlisted_ids +=
-                scan_without_ids(self.level, text.as_bytes(), &lexicon.watched, count);
-        } else {
-            scan(self.level, tokenizer, text.as_bytes(), count);
-        }
+        });
         self.expects_ids =
             (cold.unlisted_ids - ids_before) as usize >= text.len() / BYTES_FOR_AN_ID;
+    }
+
+    /// Whether [`Self::add_shaped`] is any quicker than [`Self::add_from`].
+    pub fn gains_by_shapes(&self) -> bool {
+        self.lexicon.tokenizer == Tokenizer::Words && self.cells.is_some() && self.once.is_none()
+    }
+
+    /// [`Self::add_from`] for a few lines. All that a tally is given come from one namer.
+    pub fn add_shaped(&mut self, lines: &[&Shaped], origin: Option<&Arc<Origin>>) {
+        let (gains, mut whole) = (self.gains_by_shapes(), std::mem::take(&mut self.whole_lines));
+        let Self { spellings, scratch, cold, lexicon, templates, values, cells, .. } = self;
+        let mut cells = cells.as_deref_mut().filter(|_| gains);
+        values.clear();
+        for (number, line) in lines.iter().enumerate() {
+            match cells.as_mut().is_some_and(|cells| templates.count(line, cells)) {
+                true => values.push(number, line),
+                false => whole.extend([line.line(), "\n"]),
+            }
+        }
+        if let Some(cells) = cells.filter(|_| !values.text().is_empty()) {
+            let mut last_line = None;
+            cold.unlisted_ids += scan_for(self.level, lexicon, true, values.text(), |spans| {
+                spellings.count(values.text(), spans, scratch, cells, |span| {
+                    let (line, span) = values.source(span, lines);
+                    if last_line.replace(line) != Some(line) {
+                        cold.examples.begin_text();
+                    }
+                    cold.admit(lines[line].line(), span, origin)
+                });
+            });
+        }
+        if !whole.is_empty() {
+            self.add_from(&whole, origin);
+            whole.clear();
+        }
+        self.whole_lines = whole;
     }
 
     /// Adds to a word as it is written, which is not empty and holds no NUL. Returns false, and
@@ -212,6 +249,7 @@ impl Tally {
         self.spellings.bytes()
             + self.cold.resolved.bytes()
             + self.cold.examples.bytes()
+            + self.templates.bytes()
             + cells
             + partitions
     }
@@ -220,7 +258,8 @@ impl Tally {
     pub fn take_cells(mut self, ranks: &[u32]) -> CellCounts {
         let mut cells = self.cells.unwrap_or_default();
         self.cold.close(&mut cells);
-        cells.finish((&self.spellings, self.cold.examples), &self.cold.lexicon, ranks)
+        let counted = (&self.spellings, &self.templates, self.cold.examples);
+        cells.finish(counted, &self.cold.lexicon, ranks)
     }
 
     /// Hands over what has been counted, and starts again from nothing.
@@ -257,6 +296,22 @@ impl Tally {
             )
         })
     }
+}
+
+/// Scans a text. If it `drops_ids`, it may leave out those that get no count, and gives how many.
+#[inline(always)]
+fn scan_for(
+    level: Level,
+    lexicon: &Lexicon,
+    drops_ids: bool,
+    text: &[u8],
+    sink: impl FnMut(&[Span]),
+) -> u64 {
+    if drops_ids && lexicon.tokenizer == Tokenizer::Words && !lexicon.ids {
+        return scan_without_ids(level, text, &lexicon.watched, sink);
+    }
+    scan(level, lexicon.tokenizer, text, sink);
+    0
 }
 
 impl ColdPath {

@@ -1,5 +1,7 @@
 //! Searches for rare pairs of bytes, 64 bytes at a time.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
 
@@ -113,6 +115,24 @@ pub fn first_near(bytes: &[u8], [a, b]: [u8; 2]) -> Option<usize> {
         }
     }
     memchr::memchr2(a, b, &bytes[8 * NEAR..]).map(|at| 8 * NEAR + at)
+}
+
+/// Copies `from[part]` to `to[at..]`, and gives where it ends there. For a short part, a call of
+/// `memcpy` would take longer. Both slices have a block to spare after it.
+#[inline(always)]
+pub fn copy_in_blocks(from: &[u8], part: Range<usize>, to: &mut [u8], at: usize) -> usize {
+    let length = part.end - part.start;
+    to[at..at + BLOCK].copy_from_slice(&from[part.start..part.start + BLOCK]);
+    if length > BLOCK {
+        copy_long(&from[part], &mut to[at..]);
+    }
+    at + length
+}
+
+#[cold]
+#[inline(never)]
+fn copy_long(from: &[u8], to: &mut [u8]) {
+    to[..from.len()].copy_from_slice(from);
 }
 
 /// A table for [`any_of`]. The members must differ in their last four bits.

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::MessageState;
 use super::keys::{Candidate, Verdict};
 use super::recent::{BlockWriter, Entry, Name};
 use crate::input::Chunk;
-use crate::model::{Severity, StreamId};
-use crate::text::event::{Event, EventQueue, Events};
+use crate::model::{Origin, Severity, StreamId};
+use crate::tally::Tally;
+use crate::text::event::{Event, EventQueue, Events, LINES_AT_ONCE, Visitor, Waiting};
 use crate::text::message::{KeyId, pattern_of, rest_of};
 use crate::text::{Extractor, Frame, Record};
 
@@ -34,6 +36,33 @@ pub struct Spot {
     /// The index of its stream's name, as [`MessageCounter::stream`] gave it.
     pub stream: u32,
     pub second: i64,
+    /// Whether its words are still to be counted, if it is queued.
+    pub has_words: bool,
+}
+
+/// Where the words of queued lines are counted, and the origin that their examples name.
+pub type Words<'a> = (&'a mut Tally, Option<&'a Arc<Origin>>);
+
+struct Adder<'a>(&'a mut Table, Words<'a>);
+
+impl Visitor<Spot> for Adder<'_> {
+    #[inline(always)]
+    fn event(&mut self, event: Event<'_, Spot>) {
+        self.0.add(event);
+    }
+
+    #[inline]
+    fn lines(&mut self, lines: &[Waiting<Spot>]) {
+        let (tally, origin) = &mut self.1;
+        for same in lines.chunk_by(|a, b| a.tag.cell == b.tag.cell) {
+            let with_words = same.iter().filter(|line| line.tag.has_words);
+            let shaped = SmallVec::<[_; LINES_AT_ONCE]>::from_iter(with_words.map(|it| &it.shaped));
+            if !shaped.is_empty() {
+                tally.enter(same[0].tag.cell);
+                tally.add_shaped(&shaped, *origin);
+            }
+        }
+    }
 }
 
 /// A key that the worker has met, with what the present chunk has of it.
@@ -63,17 +92,12 @@ struct Table {
 
 impl Table {
     #[inline(always)]
-    fn adder(&mut self) -> impl FnMut(Event<'_, Spot>) {
-        #[inline(always)]
-        |event| self.add(event)
-    }
-
-    #[inline(always)]
     fn add(&mut self, event: Event<'_, Spot>) {
         let cached = |id: KeyId| self.by_id.get(id.place(ID_BITS))?.filter(|it| it.0 == id);
         let known = event.key_id.and_then(cached).map(|(_, index)| index);
         let index = known.unwrap_or_else(|| self.find(event.key, event.key_id));
-        let (slot, Spot { cell, stream, second }) = (&mut self.slots[index as usize], event.tag);
+        let (slot, Spot { cell, stream, second, .. }) =
+            (&mut self.slots[index as usize], event.tag);
         if slot.blocks.is_empty() {
             self.used.push(index);
         }
@@ -223,17 +247,29 @@ impl MessageCounter {
         })
     }
 
+    /// Says whether the record is queued.
     #[inline(always)]
-    pub fn read(&mut self, record: &mut Record, spot: Spot) {
-        self.queue.push(&mut self.events, record, spot, &mut self.table.adder());
+    pub fn read(&mut self, record: &mut Record, spot: Spot, (tally, origin): Words) -> bool {
+        self.queue.push(
+            &mut self.events,
+            record,
+            spot,
+            &mut Adder(&mut self.table, (tally, origin)),
+        )
     }
 
     /// Adds the chunk's counts to `counts`, and gives how many events were past the limit on keys.
     /// `last` is where an event counts that none of the chunk's lines belongs to.
-    pub fn finish(&mut self, chunk: &Chunk, last: Spot, counts: &mut KeyUses) -> u64 {
-        self.queue.flush(&mut self.events, &mut self.table.adder());
+    pub fn finish(
+        &mut self,
+        chunk: &Chunk,
+        last: Spot,
+        (tally, origin): Words,
+        counts: &mut KeyUses,
+    ) -> u64 {
+        self.queue.flush(&mut self.events, &mut Adder(&mut self.table, (tally, origin)));
         self.events.tag_open_events(last);
-        self.events.end(&mut self.table.adder());
+        self.events.end(&mut |event| self.table.add(event));
         let Table { slots, used, blocks, events, .. } = &mut self.table;
         let mut verdicts = Vec::new();
         if !self.is_preview && !used.is_empty() {

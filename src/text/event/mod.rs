@@ -10,11 +10,10 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use queue::EventQueue;
+pub use queue::{EventQueue, LINES_AT_ONCE, Visitor, Waiting};
 pub use seed::OpenEvents;
 pub(super) use seed::Seed;
 use seed::Unfinished;
@@ -183,24 +182,22 @@ impl<T: Copy + Default> Events<T> {
         tag: T,
         visit: &mut impl FnMut(Event<'_, T>),
     ) -> Option<T> {
-        let line = (&mut text.into(), LineFacts::of(record));
-        self.read_line(line, tag, visit, |namer, text| namer.name(text, record))
+        self.read_line((text, LineFacts::of(record)), tag, visit, |namer| namer.name(text, record))
     }
 
-    /// Text that is owned may be swapped for a buffer with other text.
     #[inline(always)]
     fn read_line(
         &mut self,
-        (text, LineFacts { channel: index, line: number, admitted }): (&mut Cow<str>, LineFacts),
+        (text, LineFacts { channel: index, line: number, admitted }): (&str, LineFacts),
         tag: T,
         visit: &mut impl FnMut(Event<'_, T>),
-        name: impl for<'n> FnOnce(&'n mut Namer, &str) -> Option<Named<'n>>,
+        name: impl FnOnce(&mut Namer) -> Option<Named<'_>>,
     ) -> Option<T> {
         if index > 0 && !self.channels[0].is_closed() {
             self.channels[0].close(tag, self.severity, visit);
         }
         let channel = &mut self.channels[index];
-        let named @ Named { form, severity, .. } = name(&mut self.namer, text)?;
+        let named @ Named { form, severity, .. } = name(&mut self.namer)?;
         if !admitted {
             // A trace does not continue an event across the first line of another.
             if form.is_headed && form.role == Role::Other {

@@ -1,6 +1,5 @@
 //! What a frame must know of the events before it, and how a framer works that out.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::State;
 use super::{CHANNELS, Due, Events, LONGEST_TEXT};
-use crate::text::format::container::{STREAMS, streams_in};
+use crate::text::format::container::{STREAMS, names_stream};
 use crate::text::{Extractor, Frame, LineStart, TextRules};
 
 /// A framer reads this many of a frame's last lines, and more until an event is sure to begin.
@@ -28,15 +27,9 @@ pub struct Unfinished {
 }
 
 impl Unfinished {
-    /// A first line that is owned is not copied, but swapped for an empty buffer.
     #[inline(always)]
-    pub fn push_line(&mut self, line: &mut Cow<str>) {
-        if let Cow::Owned(line) = line
-            && self.text.is_empty()
-            && line.len() <= LONGEST_TEXT
-        {
-            return std::mem::swap(&mut self.text, line);
-        } else if !self.text.is_empty() {
+    pub fn push_line(&mut self, line: &str) {
+        if !self.text.is_empty() {
             let breaks = std::mem::take(&mut self.blank_lines) + 1;
             let room = LONGEST_TEXT.saturating_sub(self.text.len());
             self.text.extend(std::iter::repeat_n('\n', breaks.min(room)));
@@ -86,7 +79,7 @@ impl Seed {
             let mut unfinished =
                 frame.seed.events.as_ref().map(|it| (*it.0).clone()).unwrap_or_default();
             let [stdout, stderr] = match rules.format.has_containers() {
-                true if frame.withheld.is_none() => streams_in(&frame.bytes),
+                true if frame.withheld.is_none() => [0, 1].map(|it| names_stream(&frame.bytes, it)),
                 may_have => [may_have; 2],
             };
             for index in (0..CHANNELS).filter(|&index| [true, stdout, stderr][index]) {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::Severity;
-use crate::text::message::{Form, Role};
+use crate::text::message::{Form, Named, Role};
 
 /// An exception's text may go on for this many lines that are not indented.
 const MOST_TEXT_LINES: u8 = 4;
@@ -111,6 +111,17 @@ impl State {
             _ => Phase::Calm,
         };
         Step::Begins
+    }
+
+    /// The state after a line, if that begins an event which has its key, and so does the `next`.
+    #[inline(always)]
+    pub fn after_whole_event(mut self, line: &Named, next: &Named) -> Option<Self> {
+        let is_whole = line.form.role != Role::Blank
+            && next.form.role != Role::Blank
+            && self.step(line.form, line.severity) == Step::Begins
+            && self.unnamed().is_none()
+            && self.continued(next.form).is_none();
+        is_whole.then_some(self)
     }
 
     /// Takes a line that is known to be part of the open event.

@@ -99,7 +99,7 @@ fn read(mut frames: Vec<Frame>, rng: &mut Rng) -> Vec<(u64, String, String)> {
         events.begin(&frame, None);
         let is_queued = rng.bool();
         extractor.records(&frame, &mut |mut it| match is_queued {
-            true => queue.push(events, &mut it, (), &mut visit),
+            true => _ = queue.push(events, &mut it, (), &mut visit),
             false => _ = events.read(&mut it, (), &mut visit),
         });
         queue.flush(events, &mut visit);
@@ -216,6 +216,41 @@ fn any_text_has_the_same_keys_however_it_is_cut() {
             keys
         };
         assert_eq!(keys([9, 400][rng.usize(..2)], rng), keys(1 << 30, rng), "{text:?}");
+    }
+}
+
+#[test]
+fn a_queue_shows_the_same_events_once_it_knows_their_shapes() {
+    let lines = EVENTS.iter().flat_map(|(text, _)| text.split('\n'));
+    let lines =
+        Vec::from_iter(lines.chain(["", "INFO fine", "INFO hidden", "GET / 503"].repeat(20)));
+    let exclude = vec![regex::Regex::new("hidden|Shop").unwrap()];
+    let mut extractor = Extractor::new(TextRules { exclude, ..(*rules()).clone() }.into());
+    let (mut events, mut queue) = (Events::new(true), EventQueue::default());
+    for seed in 0..60 {
+        let (rng, mut envelope, mut text) = (&mut Rng::with_seed(seed), "", String::new());
+        for _ in 0..200 {
+            let all = ["", "2026-03-01T10:00:00Z stderr F ", "2026-03-01T10:00:00Z stdout F "];
+            envelope = if rng.u8(..8) == 0 { all[rng.usize(..3)] } else { envelope };
+            text.extend([envelope, lines[rng.usize(..lines.len())], "\n"]);
+        }
+        let severity = (seed % 9 == 0).then_some(Severity::Warn);
+        for mut frame in frames(&text, 4000, false, rng) {
+            frame.joined.extend((seed % 7 == 0).then_some(3..9));
+            let [direct, queued] = [false, true].map(|is_queued| {
+                let mut found = Vec::new();
+                let mut visit = |event: Event<u64>| found.push(format!("{event:?}"));
+                events.begin(&frame, severity);
+                extractor.records(&frame, &mut |mut it| match (it.line, is_queued) {
+                    (tag, true) => _ = queue.push(&mut events, &mut it, tag, &mut visit),
+                    (tag, false) => _ = events.read(&mut it, tag, &mut visit),
+                });
+                queue.flush(&mut events, &mut visit);
+                events.end(&mut visit);
+                found
+            });
+            assert_eq!(queued, direct, "seed {seed}");
+        }
     }
 }
 

@@ -114,13 +114,28 @@ impl<'a> Record<'a> {
         out: &mut String,
         claims: impl FnMut(&[Scalar], Scalar) -> bool,
     ) -> bool {
-        let written = match self.message.reading {
-            Reading::Plain => Written::Unchanged,
-            _ => self.unpacker.write(self.message, out, claims),
-        };
+        let written = self.unpack(out, claims);
         if written == Written::Unchanged {
             out.push_str(self.text);
         }
         written == Written::Fields
+    }
+
+    /// Appends the text that counts, or returns true if that is the line as it stands.
+    #[inline]
+    pub fn write_unless_unchanged(&mut self, out: &mut String) -> bool {
+        self.unpack(out, |_, _| false) == Written::Unchanged
+    }
+
+    #[inline(always)]
+    fn unpack(
+        &mut self,
+        out: &mut String,
+        claims: impl FnMut(&[Scalar], Scalar) -> bool,
+    ) -> Written {
+        match self.message.reading {
+            Reading::Plain => Written::Unchanged,
+            _ => self.unpacker.write(self.message, out, claims),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
@@ -15,23 +15,24 @@ use crate::token::search::BLOCK;
 /// The names of a container's two streams, indexed by [`Record::stream`].
 pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
 
-/// Which of [`STREAMS`] some text names. One pass over three letters of each rules out the others.
-pub fn streams_in(text: &[u8]) -> [bool; 2] {
+/// Whether some text names one of [`STREAMS`]. As a rule, three of its letters rule that out.
+pub fn names_stream(text: &[u8], stream: usize) -> bool {
+    const STEP: usize = 4 * BLOCK;
+    let (name, mut rest) = (STREAMS[stream].as_bytes(), text);
     dispatch!(Level::new(), simd => {
-        let (mut found, mut rest) = ([0; 2], text);
-        while let Some(bytes) = rest.first_chunk::<{ BLOCK + 3 }>() {
-            let has = |at: usize, letter| u8x64::from_slice(simd, &bytes[at..][..BLOCK]).simd_eq(letter);
-            let start = has(0, b't') & has(1, b'd');
-            found[0] |= (start & has(3, b'u')).to_bitmask();
-            found[1] |= (start & has(3, b'r')).to_bitmask();
-            rest = &rest[BLOCK..];
+        while let Some(bytes) = rest.first_chunk::<{ STEP + "stdout".len() }>() {
+            let mut found = mask8x64::splat(simd, false);
+            for at in (0..STEP).step_by(BLOCK) {
+                let has = |place: usize| u8x64::from_slice(simd, &bytes[at + place..][..BLOCK]).simd_eq(name[place]);
+                found |= has(1) & has(2) & has(5);
+            }
+            if found.any_true() {
+                break;
+            }
+            rest = &rest[STEP..];
         }
-        let rest = &text[(text.len() - rest.len()).saturating_sub(1)..];
-        [0, 1].map(|stream| {
-            let searched = if found[stream] != 0 { text } else { rest };
-            memchr::memmem::find(searched, STREAMS[stream].as_bytes()).is_some()
-        })
-    })
+    });
+    memchr::memmem::find(rest, name).is_some()
 }
 
 /// One line of a container log.
@@ -213,9 +214,13 @@ mod tests {
         for (name, expected) in
             [("stdout", [true, false]), ("stderr", [false, true]), ("outdare", [false; 2])]
         {
-            for (before, after) in (0..140).flat_map(|before| [0, 1, 70].map(|it| (before, it))) {
+            for (before, after) in (0..540).flat_map(|before| [0, 1, 270].map(|it| (before, it))) {
                 let text = format!("{}{name}{}", " ".repeat(before), " ".repeat(after));
-                assert_eq!(streams_in(text.as_bytes()), expected, "{text:?}");
+                assert_eq!(
+                    [0, 1].map(|it| names_stream(text.as_bytes(), it)),
+                    expected,
+                    "{text:?}"
+                );
             }
         }
     }

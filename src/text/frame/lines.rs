@@ -106,7 +106,7 @@ fn ends_idle(mut lines: &[u8], format: Format) -> bool {
             }
             let other = 1 - record.stream;
             closed[record.stream] = true;
-            closed[other] = closed[other] || !container::streams_in(lines)[other];
+            closed[other] = closed[other] || !container::names_stream(lines, other);
         }
     }
     true

@@ -4,20 +4,29 @@ use super::fields::{ERROR, Meaning, meaning};
 use super::role::{self, Form, Role};
 use super::severity::{self, Signs};
 use super::shape::Shape;
-use super::{MASK, header, mask};
+use super::{MASK, header, key_of, mask};
 use crate::model::Severity;
 use crate::text::format::{json, logfmt};
 
 /// What all lines of one shape have in common.
 #[derive(Debug, Default)]
 pub struct Reading {
-    pub pattern: Box<str>,
+    pub key: Box<str>,
+    pub severity: Severity,
     pub signs: Signs,
     pub form: Form,
-    /// It has a syslog header that names a program.
-    pub has_sender: bool,
+    /// It has a level, a status, or a syslog header that names a program.
+    pub is_logged: bool,
     /// Its message starts like a JSON object, whose fields say more than its shape.
     pub has_json: bool,
+}
+
+impl Reading {
+    fn new(pattern: &str, signs: Signs, form: Form, has_sender: bool) -> Self {
+        let (severity, has_json) = (signs.severity(), false);
+        let is_logged = has_sender || signs.stated.is_some() || signs.status.is_some();
+        Self { key: key_of(severity, pattern).into(), severity, signs, form, is_logged, has_json }
+    }
 }
 
 pub fn read(shape: &mut Shape) -> Reading {
@@ -32,7 +41,7 @@ pub fn read(shape: &mut Shape) -> Reading {
     };
     let mut signs = Signs::default();
     if let Some(pattern) = request(shape, &mut signs) {
-        return Reading { pattern: pattern.into(), signs, form, has_sender, has_json: false };
+        return Reading::new(&pattern, signs, form, has_sender);
     }
 
     let header = header::read(line, form.is_carried, shape);
@@ -74,7 +83,7 @@ pub fn read(shape: &mut Shape) -> Reading {
         _ => Severity::None,
     });
     let has_json = json::starts_like_an_object(message.trim_ascii_start());
-    Reading { pattern: pattern.into(), signs, form, has_sender, has_json }
+    Reading { has_json, ..Reading::new(&pattern, signs, form, has_sender) }
 }
 
 /// A line of an access log. Only the method and the status are the same from one client to the next.

@@ -20,10 +20,11 @@ mod shape;
 mod tests;
 
 pub use general::{MOST_JOINED, Messages};
-pub use namer::KeyId;
-pub(super) use namer::{Named, Namer, Shaped};
+pub use namer::{KeyId, ShapeId, Shaped};
+pub(super) use namer::{Named, Namer};
 pub(super) use role::{Form, Role};
 pub(super) use shape::READ_BYTES;
+pub use shape::VALUE;
 
 use crate::model::Severity;
 

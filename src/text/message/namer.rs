@@ -1,12 +1,15 @@
 //! Gives each line its key, and remembers what it has read of each shape.
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::ops::Deref;
 
+use fearless_simd::Simd;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::fields::Fields;
 use super::line::{self, Reading};
+use super::pattern_of;
 use super::role::{self, Form};
 use super::severity::Signs;
 use super::shape::{Question, READ_BYTES, Shape, Shaper};
@@ -32,10 +35,23 @@ impl KeyId {
     }
 }
 
+/// Equal ids from one namer stand for equal shapes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ShapeId(u64);
+
+impl ShapeId {
+    /// A small number, which differs between the shapes that a namer remembers at one time.
+    #[inline(always)]
+    pub fn place(self) -> usize {
+        self.0 as usize % (REMEMBERED_BYTES / ENTRY_BYTES).next_power_of_two()
+    }
+}
+
 /// What a line says.
 #[derive(Clone, Copy, Debug)]
 pub struct Named<'a> {
-    pub pattern: &'a str,
+    /// Its shape's key, whose severity may not be the line's.
+    key: &'a str,
     /// The status in one of its fields, which the pattern does not show.
     pub status: Option<u16>,
     pub severity: Severity,
@@ -46,11 +62,23 @@ pub struct Named<'a> {
     serial: u64,
 }
 
-impl Named<'_> {
+impl<'a> Named<'a> {
+    #[inline(always)]
+    fn of(reading: &'a Reading, serial: u64) -> Self {
+        let Reading { ref key, severity, form, is_logged, .. } = *reading;
+        Self { key, status: None, severity, form, is_logged, serial }
+    }
+
+    /// Its key, if it was [recalled](Namer::recall).
+    #[inline(always)]
+    pub fn recalled_key(&self) -> &'a str {
+        self.key
+    }
+
     /// Appends all of a key but its severity.
     #[inline(always)]
     pub fn push_pattern(&self, key: &mut String) {
-        key.push_str(self.pattern);
+        key.push_str(pattern_of(self.key));
         if let Some(status) = self.status {
             key.extend([" status=", itoa::Buffer::new().format(status)]);
         }
@@ -69,13 +97,36 @@ pub struct Shaped {
     shaper: Shaper,
     has_escape: bool,
     digest: Digest,
+    /// That of its reading, once that has been found.
+    serial: Option<u64>,
 }
 
 impl Shaped {
     /// The line has at most [`READ_BYTES`].
     #[inline(always)]
-    pub fn read(&mut self, line: &str) {
-        self.has_escape = self.shaper.read(line);
+    pub fn set(&mut self, line: &str) {
+        self.shaper.set(line);
+    }
+
+    /// The step after [`Self::set`].
+    #[inline(always)]
+    pub fn scan<S: Simd>(&mut self, simd: S) {
+        self.has_escape = self.shaper.scan(simd);
+    }
+
+    /// A shape has none when it is first met.
+    #[inline(always)]
+    pub fn id(&self) -> Option<ShapeId> {
+        self.serial.map(ShapeId)
+    }
+}
+
+impl Deref for Shaped {
+    type Target = Shaper;
+
+    #[inline(always)]
+    fn deref(&self) -> &Shaper {
+        &self.shaper
     }
 }
 
@@ -117,18 +168,33 @@ impl Namer {
         !text.starts_with(['<', '{']) && !record.is_read_by_fields() && !record.is_syslog_message()
     }
 
-    /// The step between [`Shaped::read`] and [`Self::name_shaped`].
+    /// The step after [`Shaped::scan`].
     #[inline(always)]
     pub fn hash(&self, shaped: &mut Shaped) {
         shaped.digest = self.shapes.seed.then(shaped.shaper.shape());
     }
 
-    /// [`Self::name`] for a line that [is bare](Self::is_bare), and has been shaped and hashed.
+    /// The step after [`Self::hash`].
     #[inline(always)]
-    pub fn name_shaped(&mut self, text: &str, shaped: &Shaped, format: Format) -> Named<'_> {
-        let known = self.shapes.known(text, &shaped.shaper, shaped.digest);
-        let index = known.filter(|_| !shaped.has_escape).unwrap_or_else(|| self.shapes.read(text));
-        self.name_reading((text, format), index, None, false)
+    pub fn look_up(&self, shaped: &mut Shaped) {
+        let known = self.shapes.known(&shaped.shaper, shaped.digest).filter(|_| !shaped.has_escape);
+        shaped.serial = known.map(|index| self.shapes.forgotten + index as u64);
+    }
+
+    /// What a line that has been looked up says, if that is remembered and its shape alone says it.
+    #[inline(always)]
+    pub fn recall(&self, shaped: &Shaped) -> Option<Named<'_>> {
+        let (serial, shapes) = (shaped.serial?, &self.shapes);
+        let reading = shapes.readings.get(serial.wrapping_sub(shapes.forgotten) as usize)?;
+        (!reading.has_json).then(|| Named::of(reading, serial))
+    }
+
+    /// [`Self::name`] for a line that [is bare](Self::is_bare), and has been looked up.
+    #[inline(always)]
+    pub fn name_shaped(&mut self, shaped: &Shaped, format: Format) -> Named<'_> {
+        let known = shaped.serial.and_then(|serial| serial.checked_sub(self.shapes.forgotten));
+        let index = known.map_or_else(|| self.shapes.read(shaped.line()), |index| index as usize);
+        self.name_reading((shaped.line(), format), index, None, false)
     }
 
     #[inline(always)]
@@ -143,7 +209,17 @@ impl Namer {
         if has_json && self.read_json(text, format) {
             return self.name_fields(priority.max(signs.stated));
         }
-        self.shapes.named(index, priority, is_carried)
+        let named = Named::of(&self.shapes.readings[index], self.shapes.forgotten + index as u64);
+        if !is_carried && priority.is_none() {
+            return named;
+        }
+        let stated = priority.max(signs.stated);
+        Named {
+            severity: Signs { stated, ..signs }.severity(),
+            form: Form { is_carried: is_carried | named.form.is_carried, ..named.form },
+            is_logged: true,
+            ..named
+        }
     }
 
     /// Reads a table's row, or what `--field` picks. False if that is all of an envelope's text.
@@ -193,7 +269,7 @@ impl Namer {
     fn name_fields(&mut self, stated: Option<Severity>) -> Named<'_> {
         self.fields.finish();
         let index = self.shapes.read(&self.fields.text);
-        let Reading { pattern, signs, form, .. } = &self.shapes.readings[index];
+        let Reading { key, signs, form, .. } = &self.shapes.readings[index];
         let status = self.fields.status.filter(|_| signs.status.is_none());
         let stated = self.fields.level.or(signs.stated).max(stated);
         let severity = Signs { stated, status: status.or(signs.status), ..*signs }.severity();
@@ -204,7 +280,7 @@ impl Namer {
         };
         let is_logged = stated.is_some() || status.is_some();
         Named {
-            pattern,
+            key,
             status,
             severity,
             is_logged,
@@ -277,72 +353,53 @@ struct Shapes {
 }
 
 impl Shapes {
-    /// What a reading says, with the priority of a syslog header if one carried the line.
-    #[inline(always)]
-    fn named(&self, index: usize, priority: Option<Severity>, is_carried: bool) -> Named<'_> {
-        let Reading { pattern, signs, form, has_sender, .. } = &self.readings[index];
-        let stated = priority.max(signs.stated);
-        Named {
-            pattern,
-            status: None,
-            severity: Signs { stated, ..*signs }.severity(),
-            form: Form { is_carried: is_carried | form.is_carried, ..*form },
-            is_logged: is_carried | has_sender | stated.is_some() | signs.status.is_some(),
-            serial: self.forgotten + index as u64,
-        }
-    }
-
     /// The index of a line's reading, which holds until the next call.
     fn read(&mut self, line: &str) -> usize {
         if self.shaper.read(head(line)) {
             return self.read_coloured(head(line));
         }
-        self.find(head(line))
+        self.find()
     }
 
     #[cold]
     fn read_coloured(&mut self, line: &str) -> usize {
-        let mut buffer = std::mem::take(&mut self.uncoloured);
-        let line = escape::strip(line, &mut buffer);
-        self.shaper.read(line);
-        let index = self.find(line);
-        self.uncoloured = buffer;
-        index
+        self.shaper.read(escape::strip(line, &mut self.uncoloured));
+        self.find()
     }
 
     /// The reading of the line that the shaper has read.
     #[inline(always)]
-    fn find(&mut self, line: &str) -> usize {
-        let known = self.known(line, &self.shaper, self.seed.then(self.shaper.shape()));
-        known.unwrap_or_else(|| self.learn(line))
+    fn find(&mut self) -> usize {
+        let known = self.known(&self.shaper, self.seed.then(self.shaper.shape()));
+        known.unwrap_or_else(|| self.learn())
     }
 
     /// The reading of a line, if it is remembered. `digest` is that of its shape.
     #[inline(always)]
-    fn known(&self, line: &str, shaper: &Shaper, mut digest: Digest) -> Option<usize> {
+    fn known(&self, shaper: &Shaper, mut digest: Digest) -> Option<usize> {
         loop {
             match *self.known.get(&digest)? {
                 Known::Reading(index) => return Some(index),
                 Known::HangsOn(question, index) => {
-                    digest = digest.with_answer(question.answer(shaper.value(line, index)));
+                    digest = digest.with_answer(question.answer(shaper.value(index)));
                 }
             }
         }
     }
 
     #[cold]
-    fn learn(&mut self, line: &str) -> usize {
+    fn learn(&mut self) -> usize {
         let Self { shaper, seed, known, readings, forgotten, bytes, .. } = self;
         if *bytes > REMEMBERED_BYTES {
             known.clear();
             (*forgotten, *bytes) = (*forgotten + readings.drain(..).len() as u64, 0);
         }
-        let mut shape = Shape::new(shaper, line);
+        let mut shape = Shape::new(shaper);
         let (reading, mut digest) = (line::read(&mut shape), seed.then(shaper.shape()));
-        *bytes += reading.pattern.len() + (1 + shape.asked.len()) * ENTRY_BYTES;
+        *bytes += reading.key.len() + (1 + shape.asked.len()) * ENTRY_BYTES;
         for (question, index) in shape.asked {
             known.insert(digest, Known::HangsOn(question, index));
-            digest = digest.with_answer(question.answer(shaper.value(line, index)));
+            digest = digest.with_answer(question.answer(shaper.value(index)));
         }
         known.insert(digest, Known::Reading(readings.len()));
         readings.push(reading);

@@ -2,16 +2,21 @@
 //! a digit. `took 12ms on db-7.local` has the shape `took 0 on 0`.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, mask8x64, u8x64};
+use fearless_simd::{Level, dispatch, u8x64};
 
-use crate::token::search::{BLOCK, any_of, byte_set};
+use crate::token::search::{BLOCK, copy_in_blocks};
 
 /// Only this much of a line decides its message.
 pub const READ_BYTES: usize = 2048;
 /// What stands for a value in a shape. No other digit is left in one.
 pub const VALUE: u8 = b'0';
-/// Whole blocks are stored, also across the end.
+/// Whole blocks are loaded and stored, also across the end.
 const ROOM: usize = READ_BYTES + BLOCK;
+const MOST_VALUES: usize = READ_BYTES / 2;
+const PADDING: &str = match str::from_utf8(&[b' '; BLOCK]) {
+    Ok(spaces) => spaces,
+    Err(_) => unreachable!(),
+};
 
 /// Something that a rule needs to know of a value, which the shape does not show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,31 +51,20 @@ impl Question {
     }
 }
 
-/// What a block of a line holds, with a bit for each byte.
-#[derive(Clone, Copy, Default)]
-struct Marks {
-    /// Letters, digits and joining signs.
-    runs: u64,
-    /// One byte of each value.
-    values: u64,
-}
-
-/// Makes shapes, and keeps the last.
+/// Makes shapes, and keeps the last with its line.
 pub struct Shaper {
-    level: Level,
+    padded: String,
     shape: Box<[u8; ROOM]>,
     length: usize,
-    marks: [Marks; READ_BYTES / BLOCK],
+    /// Only the first `found` are in use.
+    values: Box<[[u16; 2]; MOST_VALUES]>,
+    found: usize,
 }
 
 impl Default for Shaper {
     fn default() -> Self {
-        Self {
-            level: Level::new(),
-            shape: Box::new([0; ROOM]),
-            length: 0,
-            marks: [Marks::default(); _],
-        }
+        let (padded, shape) = (PADDING.into(), Box::new([0; ROOM]));
+        Self { padded, shape, length: 0, values: Box::new([[0; 2]; MOST_VALUES]), found: 0 }
     }
 }
 
@@ -78,113 +72,129 @@ impl Shaper {
     /// Takes a line of at most [`READ_BYTES`], and says whether it has an escape character.
     #[inline]
     pub fn read(&mut self, line: &str) -> bool {
-        dispatch!(self.level, simd => self.scan(simd, line.as_bytes()))
+        self.set(line);
+        dispatch!(Level::new(), simd => self.scan(simd))
     }
 
-    /// No branch depends on where the values are, since that cannot be predicted.
+    /// The first half of [`Self::read`].
     #[inline(always)]
-    fn scan<S: Simd>(&mut self, simd: S, line: &[u8]) -> bool {
-        let (mut written, mut escapes, mut padded) = (0, 0, [0; BLOCK]);
-        // Whether the last block ended in a value, or else in how much of a run that may become one.
-        let (mut in_value, mut undecided) = (false, 0);
-        for (at, marks) in (0..line.len()).step_by(BLOCK).zip(&mut self.marks) {
-            // The last block ends with the line, and so begins with some bytes to be passed over.
-            let end = line.len().min(at + BLOCK);
-            let passed = at + BLOCK - end;
-            let bytes = line[..end].last_chunk().unwrap_or_else(|| {
-                padded[passed..].copy_from_slice(line);
-                &padded
-            });
-            let block = u8x64::load_array_ref(simd, bytes);
-            let letters = ((block | 0x20) - b'a').simd_le(b'z' - b'a');
-            // The digits follow `-./` in ASCII.
-            let signs =
-                (block - b'-').simd_le(b'9' - b'-') | any_of(block, &const { byte_set(b"_@+~") });
-            let runs = (letters | signs).to_bitmask() >> passed;
-            let digits = (block - b'0').simd_le(9).to_bitmask() >> passed;
-            escapes |= block.simd_eq(0x1b).to_bitmask();
+    pub fn set(&mut self, line: &str) {
+        self.padded.clear();
+        self.padded.push_str(line);
+        self.padded.push_str(PADDING);
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub fn scan<S: Simd>(&mut self, simd: S) -> bool {
+        let (text, shape) = (self.padded.as_bytes(), &mut *self.shape);
+        let (values, mut found) = (&mut *self.values, 0);
+        let (mut written, mut copied, mut classes_seen) = (0, 0, u8x64::splat(simd, 0));
+        // Where the run that the last block ended in starts, and whether it has had a digit.
+        let (mut run_start, mut in_value) = (0, false);
+        for (index, bytes) in text.as_chunks::<BLOCK>().0.iter().enumerate() {
+            let (at, block) = (index * BLOCK, u8x64::load_array_ref(simd, bytes));
+            let classes = classes(block);
+            let runs = !(classes & !ESCAPE).simd_eq(0).to_bitmask();
+            let digits = classes.simd_ge(DIGIT).to_bitmask();
+            classes_seen |= classes;
+            let start_after =
+                |gaps: u64| gaps.checked_ilog2().map_or(run_start, |gap| at + gap as usize + 1);
 
             // Adding a digit to its run carries a bit to just past the run's end.
-            let (sum, goes_on) = runs.carrying_add(digits, in_value);
-            let values = spread_down((sum & !runs) >> 1 & runs | u64::from(goes_on) << 63, runs);
-            let starts = values & !(values << 1 | u64::from(in_value));
-            written -= undecided * (starts & 1) as usize;
-            let kept = (!values | starts) << passed;
-            let masked = mask8x64::from_bitmask(simd, starts << passed)
-                .select(u8x64::splat(simd, VALUE), block);
-            let shape = masked.compress(mask8x64::from_bitmask(simd, kept));
-            shape.store_slice(&mut self.shape[written..][..BLOCK]);
-            written += kept.count_ones() as usize;
-
-            let open = runs & !values;
-            undecided = open.leading_ones() as usize + undecided * usize::from(open == u64::MAX);
-            (in_value, *marks) = (goes_on, Marks { runs, values: starts });
+            let sum;
+            (sum, in_value) = runs.carrying_add(digits, in_value);
+            let mut ends = sum & !runs;
+            while ends != 0 {
+                let start = start_after(!runs & (ends - 1) & !ends);
+                let end = at + ends.trailing_zeros() as usize;
+                written = copy_in_blocks(text, copied..start, shape, written);
+                shape[written] = VALUE;
+                (values[found % MOST_VALUES], found) = ([start as u16, end as u16], found + 1);
+                (written, copied, ends) = (written + 1, end, ends & (ends - 1));
+            }
+            run_start = start_after(!runs);
         }
-        self.length = written;
-        escapes != 0
+        self.length = copy_in_blocks(text, copied..text.len() - BLOCK, shape, written);
+        self.found = found;
+        !(classes_seen & ESCAPE).simd_eq(0).all_true()
+    }
+
+    #[inline(always)]
+    pub fn line(&self) -> &str {
+        &self.padded[..self.padded.len() - BLOCK]
+    }
+
+    /// The line, and a block of spaces.
+    #[inline(always)]
+    pub fn padded(&self) -> &str {
+        &self.padded
+    }
+
+    /// Where each value starts and ends in the line.
+    #[inline(always)]
+    pub fn values(&self) -> &[[u16; 2]] {
+        &self.values[..self.found]
     }
 
     /// It is UTF-8, since only ASCII is taken out of the line.
-    #[inline]
+    #[inline(always)]
     pub fn shape(&self) -> &[u8] {
         &self.shape[..self.length]
     }
 
-    /// The text of a value, by its place among all. `line` is the one that was read last.
+    /// The text of a value, by its place among all.
     #[inline(always)]
-    pub fn value<'a>(&self, line: &'a str, mut index: usize) -> &'a str {
-        for (block, &Marks { mut values, .. }) in
-            self.marks[..line.len().div_ceil(BLOCK)].iter().enumerate()
-        {
-            if let Some(later) = index.checked_sub(values.count_ones() as usize) {
-                index = later;
-                continue;
-            }
-            (0..index).for_each(|_| values &= values - 1);
-            // The mark is somewhere in the value, whose run may reach into the blocks on either side.
-            let (bit, runs) =
-                (values.trailing_zeros() as usize, |block: usize| self.marks[block].runs);
-            let (mut start, mut end) = (block * BLOCK + bit, block * BLOCK + bit);
-            while start > 0 && runs((start - 1) / BLOCK) >> ((start - 1) % BLOCK) & 1 == 1 {
-                start -= 1;
-            }
-            while end < line.len()
-                && let more @ 1.. = (runs(end / BLOCK) >> (end % BLOCK)).trailing_ones()
-            {
-                end += more as usize;
-                if end % BLOCK != 0 {
-                    break;
-                }
-            }
-            return &line[start..end];
-        }
-        ""
+    pub fn value(&self, index: usize) -> &str {
+        self.values().get(index).map_or("", |&[start, end]| &self.padded[start.into()..end.into()])
     }
 }
 
-/// Spreads each of `bits` to the lower bits of its run.
+const ESCAPE: u8 = 1;
+const DIGIT: u8 = 0x80;
+
+/// Bits for what each byte is. Any but [`ESCAPE`] puts it in a run.
 #[inline(always)]
-fn spread_down(mut bits: u64, mut runs: u64) -> u64 {
-    for step in [1, 2, 4, 8, 16, 32] {
-        bits |= bits >> step & runs;
-        runs &= runs >> step;
+fn classes<S: Simd>(block: u8x64<S>) -> u8x64<S> {
+    // The members of a class share their high four bits, so two lookups of four bits tell it.
+    const CLASSES: [&[u8]; 8] = [
+        b"\x1b",
+        b"+-./",
+        b"@ABCDEFGHIJKLMNO",
+        b"PQRSTUVWXYZ_",
+        b"abcdefghijklmno",
+        b"pqrstuvwxyz~",
+        b"",
+        b"0123456789",
+    ];
+    const fn table(shift: u8) -> [u8; BLOCK] {
+        let (mut table, mut class) = ([0; BLOCK], 0);
+        while class < CLASSES.len() {
+            let mut at = 0;
+            while at < CLASSES[class].len() * 4 {
+                table[at % 4 * 16 + (CLASSES[class][at / 4] >> shift & 15) as usize] |= 1 << class;
+                at += 1;
+            }
+            class += 1;
+        }
+        table
     }
-    bits
+    let low = u8x64::load_array_ref(block.simd, &const { table(0) });
+    let high = u8x64::load_array_ref(block.simd, &const { table(4) });
+    low.swizzle_dyn_within_blocks(block & 15) & high.swizzle_dyn_within_blocks(block >> 4)
 }
 
 /// A shape, for rules that may ask about its values. It notes what they ask.
 pub struct Shape<'a> {
     pub text: &'a str,
     shaper: &'a Shaper,
-    line: &'a str,
     pub asked: Vec<(Question, usize)>,
 }
 
 impl<'a> Shape<'a> {
-    /// `line` is the one that `shaper` read last.
-    pub fn new(shaper: &'a Shaper, line: &'a str) -> Self {
+    pub fn new(shaper: &'a Shaper) -> Self {
         let text = str::from_utf8(shaper.shape()).unwrap_or_default();
-        Self { text, shaper, line, asked: vec![] }
+        Self { text, shaper, asked: vec![] }
     }
 
     /// Asks about the value that starts `part`, which is a slice of the shape.
@@ -197,7 +207,7 @@ impl<'a> Shape<'a> {
         if !self.asked.contains(&(question, index)) {
             self.asked.push((question, index));
         }
-        question.answer(self.shaper.value(self.line, index))
+        question.answer(self.shaper.value(index))
     }
 
     pub fn status(&mut self, part: &str) -> Option<u16> {
@@ -208,6 +218,18 @@ impl<'a> Shape<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_letters_digits_and_joining_signs_are_part_of_a_value() {
+        let mut shaper = Shaper::default();
+        for other in (0..=0x7ff).filter_map(char::from_u32) {
+            let joins = other.is_ascii_alphanumeric() || "-./_@+~".contains(other);
+            assert_eq!(shaper.read(&format!("1{other}")), other == '\x1b');
+            assert_eq!(shaper.shape() == b"0", joins, "{other:?}");
+            shaper.read(&other.to_string());
+            assert_eq!(shaper.shape() == b"0", other.is_ascii_digit(), "{other:?}");
+        }
+    }
 
     #[test]
     fn shapes_equal_those_of_a_regular_expression() {
@@ -224,9 +246,9 @@ mod tests {
             }
             let line = &line[..line.floor_char_boundary(length)];
             shaper.read(line);
-            assert_eq!(Shape::new(&shaper, line).text, value.replace_all(line, "0"), "{line}");
+            assert_eq!(Shape::new(&shaper).text, value.replace_all(line, "0"), "{line}");
             for (index, found) in value.find_iter(line).enumerate() {
-                assert_eq!(shaper.value(line, index), found.as_str());
+                assert_eq!(shaper.value(index), found.as_str());
             }
         }
     }

@@ -1,0 +1,167 @@
+//! Spares a log's lines most of their tokenizing. Lines of one shape have the same words around their
+//! values, so those are counted all at once, as one spelling, and only the values are scanned.
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+
+use super::cells::Cells;
+use super::counter::Counter;
+use super::note::Note;
+use crate::text::message::{ShapeId, Shaped, VALUE};
+use crate::token::search::copy_in_blocks;
+use crate::token::{Tokenizer, resolve, scan};
+
+/// What each word of a template takes in [`Cells::finish`].
+const WORD_BYTES: usize = 48;
+
+/// The words around the values of a shape.
+struct Template {
+    /// As stored, each with a space after it.
+    words: Box<str>,
+    /// What [`Cells`] counts it by.
+    number: u64,
+    note: Note,
+}
+
+#[derive(Clone, Copy)]
+enum Known {
+    /// Its first line was counted whole, which gave its words their example.
+    SeenOnce,
+    /// One of its tokens may reach into a value.
+    Inseparable,
+    Template(u32),
+}
+
+/// The shapes that a tally has met.
+#[derive(Default)]
+pub(super) struct Templates {
+    /// By [`ShapeId::place`].
+    known: Vec<Option<(ShapeId, Known)>>,
+    all: Vec<Template>,
+    bytes: usize,
+}
+
+impl Templates {
+    /// Counts the words around a line's values, or says that the line must be counted whole.
+    #[inline(always)]
+    pub fn count(&mut self, line: &Shaped, cells: &mut Cells) -> bool {
+        let Some(id) = line.id() else { return false };
+        match self.known.get(id.place()).copied().flatten().filter(|it| it.0 == id) {
+            Some((_, Known::Template(index))) => {
+                let Template { number, note, .. } = &mut self.all[index as usize];
+                cells.again(number, *note);
+                true
+            }
+            Some((_, Known::Inseparable)) => false,
+            known => self.learn(id, known.map(|_| line.shape()), cells),
+        }
+    }
+
+    /// It is given the shape when that comes for the second time.
+    #[cold]
+    fn learn(&mut self, id: ShapeId, shape: Option<&[u8]>, cells: &mut Cells) -> bool {
+        let known = match shape.map(words_around_values) {
+            None => Known::SeenOnce,
+            Some(None) => Known::Inseparable,
+            Some(Some(words)) => {
+                self.bytes += words.len() + words.matches(' ').count() * WORD_BYTES;
+                let (number, note) = cells.first(Note::NONE);
+                self.all.push(Template { words: words.into(), number, note });
+                Known::Template(self.all.len() as u32 - 1)
+            }
+        };
+        self.known.resize(self.known.len().max(id.place() + 1), None);
+        self.known[id.place()] = Some((id, known));
+        matches!(known, Known::Template(_))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes + size_of_val(&self.known[..]) + size_of_val(&self.all[..])
+    }
+
+    /// Each word of each template, with the template's number and note.
+    pub fn words(&self) -> impl Iterator<Item = (&[u8], u64, Note)> {
+        self.all.iter().flat_map(|Template { words, number, note }| {
+            words.split_terminator(' ').map(|word| (word.as_bytes(), *number, *note))
+        })
+    }
+}
+
+/// A value takes in all ASCII letters, digits, full stops and underscores beside it. So a token can
+/// reach into one only by an apostrophe, or by a character that is not ASCII.
+fn words_around_values(shape: &[u8]) -> Option<String> {
+    let joins = |three: &[u8]| match *three {
+        [VALUE, b'\'', other] | [other, b'\'', VALUE] => other.is_ascii_alphabetic(),
+        _ => false,
+    };
+    let shape =
+        str::from_utf8(shape).ok().filter(|it| it.is_ascii() && !shape.windows(3).any(joins))?;
+    let (text, mut words) = (shape.replace(char::from(VALUE), " "), String::new());
+    scan(Level::new(), Tokenizer::Words, text.as_bytes(), |spans| {
+        for &[start, end] in spans {
+            let span = &text[start as usize..end as usize];
+            resolve(Tokenizer::Words, span, &mut |word| words.extend([word, " "]));
+        }
+    });
+    Some(words)
+}
+
+/// The values of some lines, as one text that has the same tokens as they have in their lines.
+#[derive(Default)]
+pub(super) struct Values {
+    /// Only the first `length` bytes are text.
+    bytes: Vec<u8>,
+    length: usize,
+    /// Where each line's values start in the text, and the line's number.
+    lines: Vec<(usize, usize)>,
+}
+
+impl Values {
+    pub fn clear(&mut self) {
+        self.length = 0;
+        self.lines.clear();
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, number: usize, line: &Shaped) {
+        let (text, at) = (line.padded().as_bytes(), self.length);
+        if self.bytes.len() < at + 2 * text.len() {
+            self.bytes.resize(2 * (at + text.len()), 0);
+        }
+        self.lines.push((at, number));
+        let (bytes, mut end) = (&mut self.bytes[..], at);
+        for (part, at) in places(line, at) {
+            bytes[end] = b' ';
+            end = copy_in_blocks(text, part, bytes, at);
+        }
+        self.length = end;
+    }
+
+    pub fn text(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+
+    /// The number of the line that a span of the text is from, and the span in that line.
+    pub fn source(&self, span: Range<usize>, lines: &[&Shaped]) -> (usize, Range<usize>) {
+        let (at, number) = self.lines[self.lines.partition_point(|it| it.0 <= span.start) - 1];
+        let last = places(lines[number], at).take_while(|it| it.1 <= span.start).last();
+        let start = last.map_or(0, |(part, at)| part.start + span.start - at);
+        (number, start..start + span.len())
+    }
+}
+
+/// The parts of a line that are copied to a text of the length `end`, each with its place there.
+///
+/// A value comes with the byte before it, and a space comes before that unless another value does. So
+/// the comma of `12:00:00,123` and the apostrophe of `1a'b2` still join.
+#[inline(always)]
+fn places(line: &Shaped, mut end: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
+    let mut last_end = usize::MAX;
+    line.values().iter().map(move |&[start, stop]| {
+        let part = usize::from(start).saturating_sub(1)..usize::from(stop);
+        let at = end + usize::from(part.start != last_end);
+        (end, last_end) = (at + (part.end - part.start), part.end);
+        (part, at)
+    })
+}
