@@ -301,10 +301,10 @@ fn history_panes(
         key.set(class, text);
         while let Some(&(first, _)) = uses.first() {
             let (day, group, grid, end) = records[places[first as usize].0 as usize];
-            let own = uses.iter().take_while(|it| it.0 < end);
+            let own;
+            (own, uses) = uses.split_at(uses.iter().take_while(|it| it.0 < end).count());
             placed.clear();
-            placed.extend(own.map(|&(cell, count)| (places[cell as usize].1, count)));
-            uses = &uses[placed.len()..];
+            placed.extend(own.iter().map(|&(cell, count)| (places[cell as usize].1, count)));
             // Where there are no times, a stream's cells have one position.
             if metas[day].step == TIMELESS {
                 sum_by_cell(&mut placed);

@@ -4,7 +4,7 @@ use super::series::{Grid, Placed};
 use crate::run::RunWriter;
 
 /// How blocks are compressed on disk. A batch's are soon merged, so speed matters more for those.
-const BATCH_LEVEL: i32 = -5;
+const BATCH_LEVEL: i32 = -40;
 pub const SUM_LEVEL: i32 = 1;
 
 /// It takes texts in the order of their classes, and then in their own.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
 use super::MessageState;
 use super::keys::{Candidate, Verdict};
@@ -55,11 +54,14 @@ impl Visitor<Spot> for Adder<'_> {
     fn lines(&mut self, lines: &[Waiting<Spot>]) {
         let (tally, origin) = &mut self.1;
         for same in lines.chunk_by(|a, b| a.tag.cell == b.tag.cell) {
-            let with_words = same.iter().filter(|line| line.tag.has_words);
-            let shaped = SmallVec::<[_; LINES_AT_ONCE]>::from_iter(with_words.map(|it| &it.shaped));
-            if !shaped.is_empty() {
+            let (mut shaped, mut length) = ([&same[0].shaped; LINES_AT_ONCE], 0);
+            for line in same {
+                shaped[length] = &line.shaped;
+                length += usize::from(line.tag.has_words);
+            }
+            if length > 0 {
                 tally.enter(same[0].tag.cell);
-                tally.add_shaped(&shaped, *origin);
+                tally.add_shaped(&shaped[..length], *origin);
             }
         }
     }

@@ -53,8 +53,8 @@ impl<'a> Message<'a> {
     /// The message of a CRI line that has no sign of JSON or of an escape, if that is all there is
     /// to reading it.
     #[inline(always)]
-    pub(super) fn plain_in_envelope(line: &'a str) -> Option<Self> {
-        let Record { stream, partial: false, time, message } = container::cri(line)? else {
+    pub(super) fn plain_in_envelope(record: Record<'a>) -> Option<Self> {
+        let Record { stream, partial: false, time, message } = record else {
             return None;
         };
         let text = message.written;

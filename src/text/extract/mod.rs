@@ -17,7 +17,7 @@ mod unpack;
 
 use std::sync::Arc;
 
-use super::format::container;
+use super::format::container::{self, CriReader};
 use super::pairs::{self, BadRow, PairRow};
 use super::{Format, Frame, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules, utf8};
 use crate::token::search::line_feeds;
@@ -159,6 +159,7 @@ impl Extractor {
         let skips = self.rules.format == Format::Auto && !self.rules.judges_every_line();
         // Up to these places, lines have no signs at all, or none but those of their envelopes.
         let (mut plain_end, mut enveloped_end, mut unsearched) = (0, 0, 0);
+        let mut envelopes = CriReader::default();
         while let Some(line) = lines.next() {
             number += 1;
             let is_whole = line.ended && line.text.len() <= LONGEST_WHOLE_LINE;
@@ -169,7 +170,8 @@ impl Extractor {
             } else if is_whole
                 && lines.at <= enveloped_end
                 && self.unwrapper.is_idle()
-                && let Some(message) = Message::plain_in_envelope(line.text)
+                && let Some(message) =
+                    envelopes.read(line.text).and_then(Message::plain_in_envelope)
             {
                 visit(Record::new(number, &message, &mut self.unpacker));
                 continue;

@@ -107,6 +107,60 @@ pub fn cri(line: &str) -> Option<Record<'_>> {
     Some(Record { stream, partial, time, message })
 }
 
+/// [`cri`] for one line after another. Most have the envelope of the last, but for its digits.
+pub struct CriReader {
+    /// The last envelope with a `0` for each digit, and how far above that each byte may be.
+    shape: [u8; ENVELOPE_ROOM],
+    leeway: [u8; ENVELOPE_ROOM],
+    /// The length of its time, and its stream.
+    last: Option<(usize, usize)>,
+}
+
+const ENVELOPE_ROOM: usize = 48;
+const AFTER_TIME: usize = " stdout F ".len();
+
+impl Default for CriReader {
+    fn default() -> Self {
+        Self { shape: [0; _], leeway: [0; _], last: None }
+    }
+}
+
+impl CriReader {
+    #[inline(always)]
+    pub fn read<'a>(&mut self, line: &'a str) -> Option<Record<'a>> {
+        let fits = |bytes: &[u8; ENVELOPE_ROOM]| {
+            let places = bytes.iter().zip(&self.shape).zip(&self.leeway);
+            let excess =
+                places.map(|((byte, least), more)| byte.wrapping_sub(*least).saturating_sub(*more));
+            excess.fold(0, |any, excess| any | excess) == 0
+        };
+        match self.last.filter(|_| line.as_bytes().first_chunk().is_some_and(fits)) {
+            Some((length, stream)) => {
+                let message = Scalar::verbatim(line.get(length + AFTER_TIME..)?);
+                Some(Record { stream, partial: false, time: line.get(..length)?, message })
+            }
+            None => self.read_anew(line),
+        }
+    }
+
+    #[inline(never)]
+    fn read_anew<'a>(&mut self, line: &'a str) -> Option<Record<'a>> {
+        let record = cri(line)?;
+        let length = record.time.len() + AFTER_TIME;
+        if let Some(bytes) = line.as_bytes().first_chunk::<ENVELOPE_ROOM>()
+            && bytes[..length].ends_with(b" F ")
+        {
+            self.shape = bytes.map(|byte| if byte.is_ascii_digit() { b'0' } else { byte });
+            self.leeway = std::array::from_fn(|at| match at < length {
+                true => 9 * u8::from(bytes[at].is_ascii_digit()),
+                false => u8::MAX,
+            });
+            self.last = Some((record.time.len(), record.stream));
+        }
+        Some(record)
+    }
+}
+
 /// What the beginning of a line says about its being a CRI line.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Head {
@@ -205,6 +259,22 @@ mod tests {
             }
             for (at, wrong) in (0..whole).flat_map(|at| b"/;x\0".map(|wrong| (at, wrong))) {
                 assert_eq!(head(&[&line[..at], &[wrong], &line[at + 1..]].concat()), Head::Other);
+            }
+        }
+    }
+
+    #[test]
+    fn a_reader_agrees_with_reading_each_line_anew_whatever_byte_differs_from_the_last() {
+        for time in ["2026-01-31T18:05:09Z", "2026-01-31T18:05:09.123456789+05:30"] {
+            let line = format!("{time} stdout F a message of more than a few words");
+            for (at, other) in
+                (0..line.len()).flat_map(|at| "07/: PFé".chars().map(move |it| (at, it)))
+            {
+                let changed = format!("{}{other}{}", &line[..at], &line[at + 1..]);
+                let mut reader = CriReader::default();
+                for line in [&line, &changed, &changed, &line, &line[..at]] {
+                    assert_eq!(reader.read(line), cri(line), "{line}");
+                }
             }
         }
     }
