@@ -11,6 +11,7 @@ use super::sort::{Sorted, Sorter, text};
 use super::{Input, Memory, OfflineError};
 use crate::run::{BadBlock, Merge, Run, RunError};
 use crate::text::TextRules;
+use crate::token::search::first_near;
 
 /// After the word and a NUL, a key has its side, so that a word's right rows come before its left.
 const RIGHT: u8 = 0;
@@ -55,22 +56,22 @@ pub fn join(
 ) -> Result<Joined, OfflineError> {
     let sorter = Mutex::new(Sorter::new(memory));
     let batch = |_| Sorter::holding(memory, usize::MAX);
-    let mut batches: Vec<_> = (0..memory.workers(workers)).map(batch).collect();
-    let read = [(LEFT, left), (RIGHT, right)].into_iter().try_for_each(|(side, inputs)| {
-        read_pairs_into(&mut batches, (inputs, rules, progress), |batch, pair, position| {
-            let mut middle = [0, side, 0, 0, 0, 0, 0, 0, 0, 0, pair.label.is_some().into()];
-            middle[2..10].copy_from_slice(&position.order.to_be_bytes());
-            let label = pair.label.unwrap_or_default();
-            batch.push(&[pair.word.as_bytes(), &middle, label.as_bytes()], pair.count, 0)?;
-            if batch.bytes() >= BATCH_BYTES {
-                sorter.lock().append(batch)?;
-            }
-            Ok(())
-        })
-    });
+    let batches = (0..memory.workers(workers)).map(batch).collect();
+    let read =
+        [(LEFT, left), (RIGHT, right)].into_iter().try_fold(batches, |batches, (side, inputs)| {
+            read_pairs_into(batches, (inputs, rules, progress), |batch, pair, position| {
+                let mut middle = [0, side, 0, 0, 0, 0, 0, 0, 0, 0, pair.label.is_some().into()];
+                middle[2..10].copy_from_slice(&position.order.to_be_bytes());
+                let label = pair.label.unwrap_or_default();
+                batch.push(&[pair.word.as_bytes(), &middle, label.as_bytes()], pair.count, 0)?;
+                if batch.bytes() >= BATCH_BYTES {
+                    sorter.lock().append(batch)?;
+                }
+                Ok(())
+            })
+        });
     progress.finish_and_clear();
-    read?;
-    let mut sorter = sorter.into_inner();
+    let (mut batches, mut sorter) = (read?, sorter.into_inner());
     batches.iter_mut().try_for_each(|batch| sorter.append(batch))?;
     Ok(Joined { rows: sorter.sort()?, how, memory: memory.clone() })
 }
@@ -123,7 +124,7 @@ impl Joined {
 /// A key's word, and its rest.
 #[inline]
 fn split_key(key: &[u8]) -> (&[u8], &[u8]) {
-    key.split_at(memchr::memchr(0, key).unwrap_or(key.len()))
+    key.split_at(first_near(key, [0; 2]).unwrap_or(key.len()))
 }
 
 struct Row<'a> {

@@ -47,16 +47,24 @@ pub fn read_pairs<E: From<OfflineError>>(
 
 /// [`read_pairs`] with a thread for each of `states`, of which there is at least one. Each sees
 /// some of the pairs. The error is that of the first bad row.
+///
+/// A state moves to its thread, since neighbours in a list would contend for a cache line.
 pub(super) fn read_pairs_into<S: Send>(
-    states: &mut [S],
+    states: Vec<S>,
     (inputs, rules, progress): (&[Input], &Arc<TextRules>, &ProgressBar),
     add: impl Fn(&mut S, Pair, Position) -> Result<(), OfflineError> + Sync,
-) -> Result<(), OfflineError> {
-    let Some(reader) = PairReader::new(inputs, rules, progress) else { return Ok(()) };
-    let work = |state: &mut S| reader.work(&mut |pair, position| add(state, pair, position)).err();
-    let failure = on_threads(&mut *states, work).into_iter().flatten().min_by_key(|it| it.0);
-    failure.map_or(Ok(()), |(_, error)| Err(error))?;
-    reader.finish(&mut |pair, position| add(&mut states[0], pair, position))
+) -> Result<Vec<S>, OfflineError> {
+    let Some(reader) = PairReader::new(inputs, rules, progress) else { return Ok(states) };
+    let work = |mut state: S| {
+        let failure = reader.work(&mut |pair, position| add(&mut state, pair, position)).err();
+        (state, failure)
+    };
+    let (mut states, failures): (Vec<_>, Vec<_>) = on_threads(states, work).into_iter().unzip();
+    if let Some((_, error)) = failures.into_iter().flatten().min_by_key(|it| it.0) {
+        return Err(error);
+    }
+    reader.finish(&mut |pair, position| add(&mut states[0], pair, position))?;
+    Ok(states)
 }
 
 /// Each thread begins with an input of its own, and joins another's once none is left.
@@ -194,34 +202,38 @@ impl<'a> PairReader<'a> {
         sink: &mut impl FnMut(Pair, Position) -> Result<(), E>,
     ) -> Result<(), E> {
         let (mut failure, mut has_scala) = (None, false);
-        extractor.extract_pairs(&frame, |written, row| {
-            (position.line, position.order) = (position.line + 1, position.order + 1);
-            has_scala |= matches!(row, Ok(PairRow::Scala(_)));
-            let outcome = match row {
-                _ if failure.is_some() => return,
-                Ok(PairRow::Pair(pair) | PairRow::Scala(pair)) => sink(pair, position),
-                Ok(PairRow::Either { .. }) => {
-                    let key = [&position.order.to_be_bytes(), written.as_bytes()];
-                    let pushed = self.undecided.lock().push(&key, position.line, input as i64);
-                    pushed.map_err(|error| OfflineError::from(error).into())
+        extractor.extract_pairs(
+            &frame,
+            #[inline(always)]
+            |written, row| {
+                (position.line, position.order) = (position.line + 1, position.order + 1);
+                has_scala |= matches!(row, Ok(PairRow::Scala(_)));
+                let outcome = match row {
+                    _ if failure.is_some() => return,
+                    Ok(PairRow::Pair(pair) | PairRow::Scala(pair)) => sink(pair, position),
+                    Ok(PairRow::Either { .. }) => {
+                        let key = [&position.order.to_be_bytes(), written.as_bytes()];
+                        let pushed = self.undecided.lock().push(&key, position.line, input as i64);
+                        pushed.map_err(|error| OfflineError::from(error).into())
+                    }
+                    Ok(PairRow::EmptyWord) => return self.warn_of_empty_word(position.input),
+                    Ok(PairRow::Nothing) => return,
+                    Err(cause) => {
+                        let row = written[..written.floor_char_boundary(SHOWN_BYTES)].into();
+                        let error = PairsError::Row {
+                            name: text.name.clone(),
+                            line: position.line,
+                            row,
+                            cause,
+                        };
+                        Err(OfflineError::from(error).into())
+                    }
+                };
+                if let Err(error) = outcome {
+                    failure = Some(error);
                 }
-                Ok(PairRow::EmptyWord) => return self.warn_of_empty_word(position.input),
-                Ok(PairRow::Nothing) => return,
-                Err(cause) => {
-                    let row = written[..written.floor_char_boundary(SHOWN_BYTES)].into();
-                    let error = PairsError::Row {
-                        name: text.name.clone(),
-                        line: position.line,
-                        row,
-                        cause,
-                    };
-                    Err(OfflineError::from(error).into())
-                }
-            };
-            if let Err(error) = outcome {
-                failure = Some(error);
-            }
-        });
+            },
+        );
         self.from_scala.lock().extend(has_scala.then(|| saved_result(position.input)));
         failure.map_or(Ok(()), Err)
     }

@@ -43,24 +43,23 @@ pub fn sum_pairs(
         share.total = 0;
         Ok::<_, RunError>(())
     };
-    let mut shares: Vec<_> = (0..workers).map(|_| Share::default()).collect();
-    let outcome =
-        read_pairs_into(&mut shares, (inputs, rules, progress), |share, pair, position| {
-            let (word, count) = (pair.word.as_bytes(), pair.count);
-            if word.len() > LONGEST_TOKEN {
-                position.input.origin.report(Problem::LongToken);
-            } else if count > 0 && !lexicon.stops(word) {
-                if share.total.checked_add(count).is_none() || share.sums.bytes() > most_bytes {
-                    spill(share)?;
-                }
-                let tokens = &mut share.tokens[lexicon.tokenizer.kind(word)];
-                (*tokens, share.total) = (tokens.saturating_add(count), share.total + count);
-                share.sums.add(&pair.word, count);
+    let shares = (0..workers).map(|_| Share::default()).collect();
+    let outcome = read_pairs_into(shares, (inputs, rules, progress), |share, pair, position| {
+        let (word, count) = (pair.word.as_bytes(), pair.count);
+        if word.len() > LONGEST_TOKEN {
+            position.input.origin.report(Problem::LongToken);
+        } else if count > 0 && !lexicon.stops(word) {
+            if share.total.checked_add(count).is_none() || share.sums.bytes() > most_bytes {
+                spill(share)?;
             }
-            Ok(())
-        });
+            let tokens = &mut share.tokens[lexicon.tokenizer.kind(word)];
+            (*tokens, share.total) = (tokens.saturating_add(count), share.total + count);
+            share.sums.add(&pair.word, count);
+        }
+        Ok(())
+    });
     progress.finish_and_clear();
-    outcome?;
+    let mut shares = outcome?;
 
     let mut tokens = ByKind::default();
     shares.iter().for_each(|share| tokens.merge(&share.tokens));

@@ -57,10 +57,12 @@ impl Sorter {
     }
 
     /// Adds a record whose key is `parts`, one after another.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, parts: &[&[u8]], count: u64, tag: i64) -> Result<(), RunError> {
         let start = self.keys.len();
-        parts.iter().for_each(|part| self.keys.extend_from_slice(part));
+        for part in parts {
+            self.keys.extend_from_slice(part);
+        }
         let record = Record { start: start as u32, end: self.keys.len() as u32 };
         let prefix =
             parts.first().and_then(|part| part.first_chunk()).map(|it| u64::from_be_bytes(*it));

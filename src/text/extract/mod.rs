@@ -238,12 +238,19 @@ impl Extractor {
             // A U+FFFD that was written as such is no fault of its row.
             let damaged = undecoded.is_some_and(|bytes| str::from_utf8(bytes).is_err());
             let whole = ended && start == LineStart::Fresh && row.len() <= LONGEST_WHOLE_LINE;
-            match row {
-                _ if !self.rules.admits(row) => sink(row, Ok(PairRow::Nothing)),
-                _ if !whole => sink(row, Err(BadRow::TooLong)),
-                _ if damaged => sink(row, Err(BadRow::Undecodable)),
-                _ => sink(row, pairs::parse(row)),
+            let admitted = self.rules.admits(row);
+            // The usual row has a call of its own, which is compiled for it alone.
+            if let Some(pair) = pairs::plain(row).filter(|_| admitted && whole && !damaged) {
+                sink(row, Ok(PairRow::Pair(pair)));
+                continue;
             }
+            let read = match row {
+                _ if !admitted => Ok(PairRow::Nothing),
+                _ if !whole => Err(BadRow::TooLong),
+                _ if damaged => Err(BadRow::Undecodable),
+                _ => pairs::parse(row),
+            };
+            sink(row, read);
         }
         self.summary(frame, &text, errors, lines.line_feeds + u64::from(frame.withheld.is_some()))
     }

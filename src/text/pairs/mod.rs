@@ -93,12 +93,20 @@ pub fn parse(row: &str) -> Result<PairRow<'_>, BadRow> {
 }
 
 /// The commonest row, which needs no second thought: visible ASCII, a tab and some digits.
-#[inline]
-fn plain(row: &str) -> Option<Pair<'_>> {
+#[inline(always)]
+pub fn plain(row: &str) -> Option<Pair<'_>> {
     let digits = row.bytes().rev().take(19).take_while(u8::is_ascii_digit).count();
     let (word, count) = row.split_at(row.len() - digits);
     let word = word.strip_suffix('\t').filter(|word| !word.is_empty())?;
-    let is_visible = word.bytes().fold(true, |all, byte| all & byte.is_ascii_graphic());
+    // The folds have no branch, so that a piece is tested all at once.
+    let is_visible = |all: bool, byte: &u8| all & byte.is_ascii_graphic();
+    let is_visible = match word.as_bytes().last_chunk::<16>() {
+        Some(last) => {
+            let mut pieces = word.as_bytes().as_chunks::<16>().0.iter().chain([last]);
+            pieces.all(|piece| piece.iter().fold(true, is_visible))
+        }
+        None => word.as_bytes().iter().fold(true, is_visible),
+    };
     is_visible.then_some(Pair { label: None, word: word.into(), count: count.parse().ok()? })
 }
 
