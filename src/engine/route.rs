@@ -265,10 +265,10 @@ impl Router for ChunkRouter<'_> {
         self.enter(stream, second, start);
         if let Some(messages) = &mut self.messages {
             // Senders take turns line by line, so their text is first sorted by cell.
-            let has_words = is_unwritten && self.counts_by_shape && self.is_own_stream;
-            let (spot, words) = (Spot { has_words, ..self.spot }, &mut self.part.words);
+            let is_uncounted = is_unwritten && self.counts_by_shape && self.is_own_stream;
+            let (spot, words) = (Spot { is_uncounted, ..self.spot }, &mut self.part.words);
             is_unwritten &=
-                !(messages.read(&mut record, spot, (words, self.examples)) && has_words);
+                !(messages.read(&mut record, spot, (words, self.examples)) && is_uncounted);
         }
         let text = &mut self.buffers.text;
         if is_unwritten {

@@ -40,6 +40,7 @@ struct Logged {
 #[derive(Default)]
 pub(super) struct Cells {
     current: u32,
+    highest: u32,
     /// Whether the table may have numbers of another cell.
     has_moved: bool,
     /// The note of each spelling. In the table, a spelling's note is its index here.
@@ -81,7 +82,7 @@ impl Counter for Cells {
         if self.logged >= self.log.len() {
             self.grow_log();
         }
-        let moves = is_used & (unpack(*number).0 != self.current);
+        let moves = is_used & self.has_left(*number);
         self.log[self.logged] = Logged { spelling: note.0, number: *number };
         self.logged += usize::from(moves);
         let before = std::hint::select_unpredictable(moves, self.current.into(), *number);
@@ -130,6 +131,18 @@ impl Cells {
 
     pub fn enter(&mut self, cell: u32) {
         (self.current, self.has_moved) = (cell, !self.notes.is_empty());
+        self.highest = self.highest.max(cell);
+    }
+
+    /// No more cells than this have been used.
+    pub fn most_used(&self) -> usize {
+        self.highest as usize + 1
+    }
+
+    /// Whether a spelling's number is of an earlier cell.
+    #[inline(always)]
+    pub fn has_left(&self, number: u64) -> bool {
+        unpack(number).0 != self.current
     }
 
     /// A quicker way to count, if there has been only one cell.

@@ -3,9 +3,11 @@
 
 use std::ops::Range;
 
+use compact_str::CompactString;
 use fearless_simd::Level;
+use foldhash::HashSet;
 
-use super::cells::Cells;
+use super::cells::{Cells, Use};
 use super::counter::Counter;
 use super::note::Note;
 use crate::text::message::{ShapeId, Shaped, VALUE};
@@ -13,12 +15,15 @@ use crate::token::search::copy_in_blocks;
 use crate::token::{Tokenizer, resolve, scan};
 
 /// What each word of a template takes in [`Cells::finish`].
-const WORD_BYTES: usize = 48;
+const WORD_BYTES: usize = 96;
+/// The same for each cell that the word is used in.
+const USE_BYTES: usize = size_of::<Use>();
 
 /// The words around the values of a shape.
 struct Template {
-    /// As stored, each with a space after it.
+    /// As stored, each with a space after it, and how many they are.
     words: Box<str>,
+    length: usize,
     /// What [`Cells`] counts it by.
     number: u64,
     note: Note,
@@ -26,7 +31,7 @@ struct Template {
 
 #[derive(Clone, Copy)]
 enum Known {
-    /// Its first line was counted whole, which gave its words their example.
+    /// One line of it was counted whole, which gave its words their example.
     SeenOnce,
     /// One of its tokens may reach into a value.
     Inseparable,
@@ -39,6 +44,9 @@ pub(super) struct Templates {
     /// By [`ShapeId::place`].
     known: Vec<Option<(ShapeId, Known)>>,
     all: Vec<Template>,
+    distinct_words: HashSet<CompactString>,
+    /// The words of a template, for each time that it has come to a cell.
+    uses: usize,
     bytes: usize,
 }
 
@@ -49,7 +57,8 @@ impl Templates {
         let Some(id) = line.id() else { return false };
         match self.known.get(id.place()).copied().flatten().filter(|it| it.0 == id) {
             Some((_, Known::Template(index))) => {
-                let Template { number, note, .. } = &mut self.all[index as usize];
+                let Template { length, number, note, .. } = &mut self.all[index as usize];
+                self.uses += *length * usize::from(cells.has_left(*number));
                 cells.again(number, *note);
                 true
             }
@@ -58,16 +67,19 @@ impl Templates {
         }
     }
 
-    /// It is given the shape when that comes for the second time.
+    /// [`Self::count`] for a shape's first line, and for its second, with which the `shape` is given.
     #[cold]
     fn learn(&mut self, id: ShapeId, shape: Option<&[u8]>, cells: &mut Cells) -> bool {
         let known = match shape.map(words_around_values) {
             None => Known::SeenOnce,
             Some(None) => Known::Inseparable,
             Some(Some(words)) => {
-                self.bytes += words.len() + words.matches(' ').count() * WORD_BYTES;
-                let (number, note) = cells.first(Note::NONE);
-                self.all.push(Template { words: words.into(), number, note });
+                let (length, (number, note)) =
+                    (words.matches(' ').count(), cells.first(Note::NONE));
+                self.distinct_words.extend(words.split_terminator(' ').map(Into::into));
+                self.bytes += words.len() + length * WORD_BYTES;
+                self.uses += length;
+                self.all.push(Template { words: words.into(), length, number, note });
                 Known::Template(self.all.len() as u32 - 1)
             }
         };
@@ -76,13 +88,15 @@ impl Templates {
         matches!(known, Known::Template(_))
     }
 
-    pub fn bytes(&self) -> usize {
-        self.bytes + size_of_val(&self.known[..]) + size_of_val(&self.all[..])
+    /// The memory that they take, with that for listing their words by cell.
+    pub fn bytes(&self, cells: &Cells) -> usize {
+        let uses = self.uses.min(self.distinct_words.len() * cells.most_used());
+        self.bytes + uses * USE_BYTES + size_of_val(&self.known[..]) + size_of_val(&self.all[..])
     }
 
     /// Each word of each template, with the template's number and note.
     pub fn words(&self) -> impl Iterator<Item = (&[u8], u64, Note)> {
-        self.all.iter().flat_map(|Template { words, number, note }| {
+        self.all.iter().flat_map(|Template { words, number, note, .. }| {
             words.split_terminator(' ').map(|word| (word.as_bytes(), *number, *note))
         })
     }
@@ -136,6 +150,10 @@ impl Values {
             end = copy_in_blocks(text, part, bytes, at);
         }
         self.length = end;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.capacity()
     }
 
     pub fn text(&self) -> &[u8] {

@@ -162,6 +162,20 @@ fn lines_that_are_counted_by_their_shapes_equal_a_naive_recount_in_each_cell() {
 }
 
 #[test]
+fn a_tally_reckons_with_each_fixed_word_in_each_cell() {
+    let letters = || 'a'..='t';
+    let words = letters().flat_map(|first| letters().flat_map(move |second| [first, second, ' ']));
+    let line = format!("{}7", String::from_iter(words));
+    let mut tally = Tally::by_cell(Arc::default());
+    count_by_shapes(&mut tally, &Vec::from_iter((0..1000).map(|cell| (cell, line.clone()))));
+    let reckoned = tally.bytes();
+    let counts = tally.take_cells(&Vec::from_iter(0..1000));
+    let uses: usize = counts.iter().map(|entry| entry.uses.len()).sum();
+    assert_eq!(uses, 401 * 1000);
+    assert!(reckoned > uses * size_of::<Use>(), "{reckoned} bytes");
+}
+
+#[test]
 fn the_sums_of_many_cells_come_in_order() {
     let (mut rng, mut sums) = (fastrand::Rng::with_seed(1), cell_sums::CellSums::new(9000));
     for size in [0, 1, 50, 20_000] {

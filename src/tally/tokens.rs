@@ -175,7 +175,7 @@ impl Tally {
             });
         }
         let (drops_ids, ids_before) = (self.expects_ids && once.is_none(), cold.unlisted_ids);
-        cold.unlisted_ids += scan_for(self.level, lexicon, drops_ids, text.as_bytes(), |spans| {
+        cold.unlisted_ids += scan_spans(self.level, lexicon, drops_ids, text.as_bytes(), |spans| {
             let spans = once.as_mut().map_or(spans, |once| {
                 once.first_uses((tokenizer, text), spans, |token, at| {
                     let note = cold.examples.note(text, at, origin);
@@ -194,7 +194,8 @@ impl Tally {
         self.lexicon.tokenizer == Tokenizer::Words && self.cells.is_some() && self.once.is_none()
     }
 
-    /// [`Self::add_from`] for a few lines. All that a tally is given come from one namer.
+    /// [`Self::add_from`] for a few lines, any of which may become a new word's example. All lines
+    /// that a tally is given come from one namer.
     pub fn add_shaped(&mut self, lines: &[&Shaped], origin: Option<&Arc<Origin>>) {
         let (gains, mut whole) = (self.gains_by_shapes(), std::mem::take(&mut self.whole_lines));
         let Self { spellings, scratch, cold, lexicon, templates, values, cells, .. } = self;
@@ -208,7 +209,7 @@ impl Tally {
         }
         if let Some(cells) = cells.filter(|_| !values.text().is_empty()) {
             let mut last_line = None;
-            cold.unlisted_ids += scan_for(self.level, lexicon, true, values.text(), |spans| {
+            cold.unlisted_ids += scan_spans(self.level, lexicon, true, values.text(), |spans| {
                 spellings.count(values.text(), spans, scratch, cells, |span| {
                     let (line, span) = values.source(span, lines);
                     if last_line.replace(line) != Some(line) {
@@ -244,12 +245,13 @@ impl Tally {
 
     /// The memory in use, in bytes.
     pub fn bytes(&self) -> usize {
-        let cells = self.cells.as_deref().map_or(0, Cells::bytes);
+        let cells = self.cells.as_deref().map_or(0, |it| it.bytes() + self.templates.bytes(it));
         let partitions = self.cold.partitions.as_deref().map_or(0, Partitions::bytes);
         self.spellings.bytes()
             + self.cold.resolved.bytes()
             + self.cold.examples.bytes()
-            + self.templates.bytes()
+            + self.values.bytes()
+            + self.whole_lines.capacity()
             + cells
             + partitions
     }
@@ -298,9 +300,10 @@ impl Tally {
     }
 }
 
-/// Scans a text. If it `drops_ids`, it may leave out those that get no count, and gives how many.
+/// Gives `sink` a text's spans. If it `drops_ids`, it may leave out ids that get no count, and gives
+/// how many.
 #[inline(always)]
-fn scan_for(
+fn scan_spans(
     level: Level,
     lexicon: &Lexicon,
     drops_ids: bool,

@@ -36,7 +36,7 @@ pub struct Spot {
     pub stream: u32,
     pub second: i64,
     /// Whether its words are still to be counted, if it is queued.
-    pub has_words: bool,
+    pub is_uncounted: bool,
 }
 
 /// Where the words of queued lines are counted, and the origin that their examples name.
@@ -57,7 +57,7 @@ impl Visitor<Spot> for Adder<'_> {
             let (mut shaped, mut length) = ([&same[0].shaped; LINES_AT_ONCE], 0);
             for line in same {
                 shaped[length] = &line.shaped;
-                length += usize::from(line.tag.has_words);
+                length += usize::from(line.tag.is_uncounted);
             }
             if length > 0 {
                 tally.enter(same[0].tag.cell);

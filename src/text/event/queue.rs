@@ -110,7 +110,7 @@ fn events_of<T>(visitor: &mut impl Visitor<T>) -> impl FnMut(Event<'_, T>) {
 }
 
 /// Shows a line as it stands, if the `next` one proves that it is a whole event. That spares
-/// copying its key and its text.
+/// copying its key and its text. `None` means that the line is still to be read.
 #[inline(always)]
 fn show_alone<T: Copy + Default>(
     events: &mut Events<T>,

@@ -114,7 +114,7 @@ impl Shaped {
         self.has_escape = self.shaper.scan(simd);
     }
 
-    /// A shape has none when it is first met.
+    /// A line has none if its shape is new, or if it has an escape character.
     #[inline(always)]
     pub fn id(&self) -> Option<ShapeId> {
         self.serial.map(ShapeId)
