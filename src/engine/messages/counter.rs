@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::MessageState;
 use super::keys::{Candidate, Verdict};
-use super::recent::{BlockWriter, Entry, Name};
+use super::recent::{BlockWriter, Entry, Name, Start, Texts};
 use crate::input::Chunk;
 use crate::model::{Origin, Severity, StreamId};
 use crate::tally::Tally;
@@ -37,6 +37,8 @@ pub struct Spot {
     pub second: i64,
     /// Whether its words are still to be counted, if it is queued.
     pub is_uncounted: bool,
+    /// Where its text starts in the frame, if it stands there as it is.
+    pub start: Option<u32>,
 }
 
 /// Where the words of queued lines are counted, and the origin that their examples name.
@@ -47,7 +49,12 @@ struct Adder<'a>(&'a mut Table, Words<'a>);
 impl Visitor<Spot> for Adder<'_> {
     #[inline(always)]
     fn event(&mut self, event: Event<'_, Spot>) {
-        self.0.add(event);
+        self.0.add(event, None);
+    }
+
+    #[inline(always)]
+    fn lone_line(&mut self, event: Event<'_, Spot>) {
+        self.0.add(event, event.tag.start);
     }
 
     #[inline]
@@ -88,13 +95,16 @@ struct Table {
     /// The present chunk has used the first `blocks_used` of these.
     blocks: Vec<BlockWriter>,
     blocks_used: usize,
+    /// The texts of its events that are not in its frame.
+    copies: Vec<u8>,
     events: u32,
     keeps_texts: bool,
 }
 
 impl Table {
+    /// `start` is that of the event's text in the frame.
     #[inline(always)]
-    fn add(&mut self, event: Event<'_, Spot>) {
+    fn add(&mut self, event: Event<'_, Spot>, start: Option<u32>) {
         let cached = |id: KeyId| self.by_id.get(id.place(ID_BITS))?.filter(|it| it.0 == id);
         let known = event.key_id.and_then(cached).map(|(_, index)| index);
         let index = known.unwrap_or_else(|| self.find(event.key, event.key_id));
@@ -117,7 +127,11 @@ impl Table {
             self.blocks_used - 1
         });
         if self.keeps_texts {
-            let (text, is_repeat) = (event.text.as_bytes(), event.is_repeat);
+            let start = start.map(Start::InFrame).unwrap_or_else(|| {
+                self.copies.extend_from_slice(event.text.as_bytes());
+                Start::InCopies((self.copies.len() - event.text.len()) as u32)
+            });
+            let (text, is_repeat) = ((start, event.text.len() as u32), event.is_repeat);
             self.blocks[block].push(Entry { text, time: second, place: self.events, is_repeat });
         }
         self.events += 1;
@@ -154,9 +168,10 @@ impl Table {
         let used = &mut self.blocks[..std::mem::take(&mut self.blocks_used)];
         used.iter_mut().for_each(BlockWriter::clear);
         let bytes = |block: &BlockWriter| size_of::<BlockWriter>() + block.capacity();
-        if self.blocks.iter().map(bytes).sum::<usize>() > KEPT_BYTES {
-            self.blocks = Vec::new();
+        if self.blocks.iter().map(bytes).sum::<usize>() + self.copies.capacity() > KEPT_BYTES {
+            (self.blocks, self.copies) = Default::default();
         }
+        self.copies.clear();
         self.events = 0;
         if self.slots.len() > MOST_SLOTS {
             *self = Self { keeps_texts: self.keeps_texts, ..Self::default() };
@@ -271,8 +286,8 @@ impl MessageCounter {
     ) -> u64 {
         self.queue.flush(&mut self.events, &mut Adder(&mut self.table, (tally, origin)));
         self.events.tag_open_events(last);
-        self.events.end(&mut |event| self.table.add(event));
-        let Table { slots, used, blocks, events, .. } = &mut self.table;
+        self.events.end(&mut |event| self.table.add(event, None));
+        let Table { slots, used, blocks, copies, events, .. } = &mut self.table;
         let mut verdicts = Vec::new();
         if !self.is_preview && !used.is_empty() {
             let unknown =
@@ -315,7 +330,11 @@ impl MessageCounter {
                 let own = slot.blocks.iter();
                 own.map(move |&(stream, at)| (key, &streams[stream as usize], &blocks[at as usize]))
             });
-            recent.add((chunk.source, self.chunk), kept);
+            recent.add(
+                (chunk.source, self.chunk),
+                Texts { frame: &chunk.frame.bytes, copies },
+                kept,
+            );
         }
         self.table.clear();
         rest

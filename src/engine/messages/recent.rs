@@ -16,7 +16,7 @@ use crate::model::SourceId;
 
 /// What a queue and a block take beside their text.
 const QUEUE_BYTES: usize = 200;
-const BLOCK_BYTES: usize = 96;
+const BLOCK_BYTES: usize = 128;
 /// What follows an event's text in a block.
 const TRAILER_BYTES: usize = 16;
 
@@ -35,9 +35,9 @@ pub struct KeptEvent<'a> {
 
 /// An event in a block.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Entry<'a> {
-    /// UTF-8.
-    pub text: &'a [u8],
+pub(super) struct Entry<T> {
+    /// Its UTF-8, or where that is.
+    pub text: T,
     pub time: i64,
     /// Its place among the events of its chunk.
     pub place: u32,
@@ -46,7 +46,7 @@ pub(super) struct Entry<'a> {
 }
 
 /// The events in a block's bytes, from the last to the first.
-fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<&[u8]>> {
     std::iter::from_fn(move || {
         let (before, trailer) = bytes.split_last_chunk::<TRAILER_BYTES>()?;
         let trailer = u128::from_le_bytes(*trailer);
@@ -58,48 +58,86 @@ fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     })
 }
 
-/// The last events of a block that take about `most` bytes, and at least the very last.
-fn last_entries(bytes: &[u8], most: usize) -> &[u8] {
-    if bytes.len() <= most {
-        return bytes;
+/// How many events take about `most` bytes in a block, and how many bytes exactly. They come as the
+/// lengths of their texts, from the last on, and that one always fits.
+fn last_within(lengths: impl Iterator<Item = usize>, most: usize) -> (usize, usize) {
+    let (mut count, mut size) = (0, 0);
+    for length in lengths {
+        (count, size) = (count + 1, size + length + TRAILER_BYTES);
+        if size > most {
+            break;
+        }
     }
-    let mut sums = entries(bytes).scan(0, |sum, entry| {
-        *sum += entry.text.len() + TRAILER_BYTES;
-        Some(*sum)
-    });
-    &bytes[bytes.len() - sums.find(|&sum| sum > most).unwrap_or(bytes.len())..]
+    (count, size)
+}
+
+/// Where an event's text starts until its chunk ends.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Start {
+    InFrame(u32),
+    InCopies(u32),
+}
+
+/// A chunk's frame, and the texts that it does not hold as they stand.
+#[derive(Clone, Copy)]
+pub(super) struct Texts<'a> {
+    pub frame: &'a [u8],
+    pub copies: &'a [u8],
 }
 
 /// Gathers the events of one queue from one chunk. A worker uses it again for the next.
+///
+/// A flood leaves room for few of them, so no text is copied before that is known.
 #[derive(Debug, Default)]
 pub(super) struct BlockWriter {
-    bytes: Vec<u8>,
-    last_time: i64,
+    entries: Vec<Entry<(Start, u32)>>,
+    /// What all of them would take in a block.
+    bytes: usize,
 }
 
 impl BlockWriter {
+    /// The entry has the start and the length of its text.
     #[inline(always)]
-    pub fn push(&mut self, Entry { text, time, place, is_repeat }: Entry) {
-        let rest = (text.len() as u64) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
-        self.bytes.extend_from_slice(text);
-        self.bytes.extend_from_slice([time.to_le_bytes(), rest.to_le_bytes()].as_flattened());
-        self.last_time = time;
+    pub fn push(&mut self, entry: Entry<(Start, u32)>) {
+        self.bytes += entry.text.1 as usize + TRAILER_BYTES;
+        self.entries.push(entry);
     }
 
     pub fn clear(&mut self) {
-        self.bytes.clear();
+        self.entries.clear();
+        self.bytes = 0;
     }
 
     /// The memory that it keeps.
     pub fn capacity(&self) -> usize {
-        self.bytes.capacity()
+        self.entries.capacity() * size_of::<Entry<(Start, u32)>>()
+    }
+
+    /// The last events that take about `most` bytes, unless it has none.
+    fn block(&self, most: usize, texts: Texts, chunk: u64) -> Option<Block> {
+        let order = (self.entries.last()?.time, chunk);
+        let (count, size) =
+            last_within(self.entries.iter().rev().map(|it| it.text.1 as usize), most);
+        let mut bytes = Vec::with_capacity(size);
+        for &Entry { text: (start, length), time, place, is_repeat } in
+            &self.entries[self.entries.len() - count..]
+        {
+            let text = match start {
+                Start::InFrame(at) => &texts.frame[at as usize..],
+                Start::InCopies(at) => &texts.copies[at as usize..],
+            };
+            let rest = u64::from(length) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
+            bytes.extend_from_slice(&text[..length as usize]);
+            bytes.extend_from_slice([time.to_le_bytes(), rest.to_le_bytes()].as_flattened());
+        }
+        Some(Block { entries: bytes.into(), order })
     }
 }
 
-/// The events of one queue from one chunk, in one allocation.
+/// The events of one queue from one chunk.
 #[derive(Clone)]
 struct Block {
-    entries: Arc<[u8]>,
+    entries: Arc<Vec<u8>>,
     /// The time of its last event, and the chunk's place among all.
     order: (i64, u64),
 }
@@ -143,7 +181,8 @@ impl Queue {
             dropped.extend(self.blocks.pop_front().inspect(|block| self.bytes -= block.bytes()));
         }
         if let Some(only) = self.blocks.front_mut().filter(|_| self.bytes > most) {
-            only.entries = last_entries(&only.entries, most / 2).into();
+            let (_, size) = last_within(entries(&only.entries).map(|it| it.text.len()), most / 2);
+            only.entries = only.entries[only.entries.len() - size..].to_vec().into();
             self.bytes = only.bytes();
         }
         if self.blocks.capacity() > 4 * self.blocks.len() {
@@ -185,13 +224,13 @@ impl RecentEvents {
     pub(super) fn add<'a>(
         &self,
         (source, chunk): (SourceId, u64),
+        texts: Texts,
         blocks: impl Iterator<Item = (&'a Name, &'a Name, &'a BlockWriter)>,
     ) {
         let share = self.queues.lock().share;
-        let ready = blocks.filter(|(.., it)| !it.bytes.is_empty()).map(|(key, stream, written)| {
-            let most = if written.bytes.len() > share { share / 2 } else { share };
-            let entries = last_entries(&written.bytes, most).into();
-            (key, stream, Block { entries, order: (written.last_time, chunk) })
+        let ready = blocks.filter_map(|(key, stream, written)| {
+            let most = if written.bytes > share { share / 2 } else { share };
+            Some((key, stream, written.block(most, texts, chunk)?))
         });
         // Blocks are copied before the lock is taken, and freed after it is given back.
         let (ready, mut dropped) = (Vec::from_iter(ready), Vec::new());
@@ -293,12 +332,22 @@ mod tests {
     use super::*;
 
     fn add(recent: &RecentEvents, key: &str, texts: &[(&str, bool)]) {
-        let mut block = BlockWriter::default();
+        let (mut block, mut frame, mut copies) = (BlockWriter::default(), Vec::new(), Vec::new());
         for (place, &(text, is_repeat)) in (0..).zip(texts) {
-            block.push(Entry { text: text.as_bytes(), time: 1, place, is_repeat });
+            let (start, bytes) = match is_repeat {
+                true => (Start::InCopies(copies.len() as u32), &mut copies),
+                false => (Start::InFrame(frame.len() as u32), &mut frame),
+            };
+            bytes.extend_from_slice(text.as_bytes());
+            block.push(Entry { text: (start, text.len() as u32), time: 1, place, is_repeat });
         }
+        let texts = Texts { frame: &frame, copies: &copies };
         let [key, stream] = [key, "s"].map(|name| Name::new(name.into()));
-        recent.add((SourceId(0), recent.next_chunk()), [(&key, &stream, &block)].into_iter());
+        recent.add(
+            (SourceId(0), recent.next_chunk()),
+            texts,
+            [(&key, &stream, &block)].into_iter(),
+        );
     }
 
     fn texts(recent: &RecentEvents, wanted: &str) -> Vec<String> {

@@ -25,6 +25,12 @@ pub struct Waiting<T> {
 pub trait Visitor<T> {
     fn event(&mut self, event: Event<'_, T>);
 
+    /// Takes some of the events that are nothing but the line which came with their tag.
+    #[inline(always)]
+    fn lone_line(&mut self, event: Event<'_, T>) {
+        self.event(event);
+    }
+
     /// The lines that were queued, for a reader with some use for their shapes.
     fn lines(&mut self, _: &[Waiting<T>]) {}
 }
@@ -91,11 +97,11 @@ impl<T: Copy + Default> EventQueue<T> {
         lines.iter_mut().for_each(|line| events.namer.hash(&mut line.shaped));
         lines.iter_mut().for_each(|line| events.namer.look_up(&mut line.shaped));
         visitor.lines(lines);
-        let visit = &mut events_of(visitor);
         for (at, line) in lines.iter().enumerate() {
-            if lines.get(at + 1).and_then(|next| show_alone(events, line, next, visit)).is_none() {
+            if lines.get(at + 1).and_then(|next| show_alone(events, line, next, visitor)).is_none()
+            {
                 let Waiting { shaped, facts, tag, format } = line;
-                events.read_line((shaped.line(), *facts), *tag, visit, |namer| {
+                events.read_line((shaped.line(), *facts), *tag, &mut events_of(visitor), |namer| {
                     Some(namer.name_shaped(shaped, (*format)?))
                 });
             }
@@ -116,7 +122,7 @@ fn show_alone<T: Copy + Default>(
     events: &mut Events<T>,
     Waiting { shaped, facts, tag, .. }: &Waiting<T>,
     next: &Waiting<T>,
-    visit: &mut impl FnMut(Event<'_, T>),
+    visitor: &mut impl Visitor<T>,
 ) -> Option<()> {
     let (named, next_named) = (events.namer.recall(shaped)?, events.namer.recall(&next.shaped)?);
     let is_usual = events.severity.is_none()
@@ -128,9 +134,9 @@ fn show_alone<T: Copy + Default>(
     let state = channel.state.after_whole_event(&named, &next_named)?;
     (is_usual && channel.possible.is_empty()).then(|| {
         channel.tag.get_or_insert(*tag);
-        channel.show(channel.state, None, visit);
+        channel.show(channel.state, None, &mut events_of(visitor));
         channel.state = state;
-        visit(Event {
+        visitor.lone_line(Event {
             key: named.recalled_key(),
             key_id: Some(named.id(named.severity)),
             line: events.numbers.as_ref().map_or(facts.line, |numbers| numbers.of(facts.line)),

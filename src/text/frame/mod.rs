@@ -115,6 +115,13 @@ impl Frame {
         Self { header: self.header.clone(), ..Self::whole(lines) }
     }
 
+    /// Where a text starts in the bytes, if it is a slice of them.
+    #[inline(always)]
+    pub fn start_of(&self, text: &str) -> Option<u32> {
+        let start = text.as_ptr().addr().wrapping_sub(self.bytes.as_ptr().addr());
+        u32::try_from(start).ok().filter(|_| start < self.bytes.len())
+    }
+
     /// Whether some line starts as a syslog header does.
     pub fn may_have_syslog(&self) -> bool {
         self.withheld.is_some() || syslog::may_start_any_line(&self.bytes)

@@ -31,7 +31,10 @@ impl KeyId {
     /// A place for it in a cache with room for `1 << bits` ids.
     #[inline(always)]
     pub fn place(self, bits: u32) -> usize {
-        (self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize
+        // Readings in a row are neighbours, which keeps the places in use within few cache lines.
+        let scattered =
+            (self.0 % (1 << 20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits);
+        ((self.0 >> 20) + scattered) as usize % (1 << bits)
     }
 }
 
