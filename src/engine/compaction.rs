@@ -21,13 +21,13 @@ const SMALL_BYTES: u64 = 256 << 10;
 /// How many large runs of about one size are worth merging.
 const FAN_IN: usize = 4;
 /// The same for the days that a backlog is adding to, whatever the size of their runs.
-const BACKLOG_FAN_IN: usize = 24;
+const BACKLOG_FAN_IN: usize = 48;
 /// A day that is over is merged unless its largest run is this many times all the others.
 const SETTLED_RATIO: u64 = 8;
 /// Fewer bytes of runs than this are not worth another thread.
 const SHARE_BYTES: u64 = 64 << 10;
-/// The blocks that one step of a large merge writes.
-const STEP_BLOCKS: usize = 128;
+/// The blocks that one step of a large merge writes. A commit may have to wait for a step.
+const STEP_BLOCKS: usize = 48;
 
 /// Some panes, and one that is their sum.
 pub struct Fold {

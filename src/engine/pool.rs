@@ -11,6 +11,9 @@ use super::process::{clock, spawn, trim_heaps_past};
 use super::worker::Worker;
 use crate::input::Chunk;
 
+/// So many chunks may wait for each worker. They last while the readers wait for a core.
+const QUEUED_CHUNKS: usize = 6;
+
 /// A chunk, after the number of its batch.
 type Job = (u64, Chunk);
 
@@ -33,7 +36,7 @@ pub struct Pool {
 
 impl Pool {
     pub fn start(ledger: &Ledger) -> Self {
-        let (jobs, queue) = bounded(2 * ledger.plan.workers);
+        let (jobs, queue) = bounded(QUEUED_CHUNKS * ledger.plan.workers);
         let full = Arc::new(AtomicU64::new(0));
         let slack_until = ledger.plan.budget.slack_until;
         let start_one = |_| {
