@@ -223,6 +223,15 @@ impl Cache {
         self.candidates.score(&self.table, View(self.boards.len() - 1))
     }
 
+    /// The memory that it would take with `more` words.
+    pub fn bytes_with(&self, more: usize) -> usize {
+        self.table.bytes_with(more)
+            + self.forgotten.bytes().max(self.limits.bytes / 8)
+            + self.heap_bytes
+            + self.once.bytes()
+            + self.candidates.bytes()
+    }
+
     /// Forgets words until `more` new ones would fit, and says whether it did.
     pub fn make_room(&mut self, timeline: &Timeline, more: usize) -> bool {
         let (budget, mut forgot) = (self.limits.bytes, false);
@@ -233,13 +242,7 @@ impl Cache {
             forgot = true;
         }
         // The first eviction makes the filter while the table is full, so some room is kept for it.
-        let others = |cache: &Self| {
-            cache.forgotten.bytes().max(budget / 8)
-                + cache.heap_bytes
-                + cache.once.bytes()
-                + cache.candidates.bytes()
-        };
-        while self.table.bytes_with(more) + others(self) > budget && !self.table.words.is_empty() {
+        while self.bytes_with(more) > budget && !self.table.words.is_empty() {
             self.evict(timeline);
             forgot = true;
         }

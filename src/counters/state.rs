@@ -71,6 +71,11 @@ impl Counters {
         self.panes.len() * Pane::BYTES + self.unfinished_bytes
     }
 
+    /// The memory that the word cache takes. `None` while it is still to be loaded.
+    pub fn cache_bytes(&self) -> Option<usize> {
+        self.cache.is_loaded().then(|| self.cache.bytes_with(0))
+    }
+
     /// The cache is loaded again, as other words may lead now.
     pub fn set_lexicon(&mut self, lexicon: Arc<Lexicon>) {
         self.cache.lexicon = lexicon;

@@ -372,8 +372,10 @@ impl Ledger {
         let left =
             budget.shared.saturating_sub(taken + counters.pane_bytes() + self.messages().bytes());
         counters.limit_cache(left.clamp(budget.cache / 16, budget.cache));
+        // No batch adds as much as two thirds of its share to the cache, so a small one lends the rest.
+        let kept = counters.cache_bytes().map_or(budget.cache, |it| it + budget.cache / 3 * 2);
         // Tables take twice their size while they are sorted.
-        let lent = left.saturating_sub(budget.cache + budget.unlent) / 2;
+        let lent = left.saturating_sub(kept.min(budget.cache) + budget.unlent) / 2;
         self.shared.tally_bytes.store((budget.tallies + lent) / self.plan.workers, Relaxed);
     }
 

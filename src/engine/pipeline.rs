@@ -25,6 +25,8 @@ const COMMIT_INTERVAL: Duration = Duration::from_millis(800);
 /// Much of a batch's cost is for each distinct word. So one may take this long if it has nothing but
 /// backlog, and text from readers that are behind.
 const LONG_BATCH: Duration = Duration::from_millis(500);
+/// The same for a batch of nothing but backlog, while more of that is waiting.
+const BACKLOG_BATCH: Duration = Duration::from_millis(900);
 /// How often the word cache looks at the inputs' memory while no batch comes.
 const YIELD_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -70,7 +72,8 @@ impl Pace {
     /// `is_behind` says that more deliveries are waiting.
     fn may_go_on(&self, is_behind: bool) -> bool {
         let can_wait = !self.has_live || is_behind && !self.has_latest;
-        can_wait && self.began.is_some_and(|began| began.elapsed() < LONG_BATCH)
+        let longest = if is_behind && !self.has_live { BACKLOG_BATCH } else { LONG_BATCH };
+        can_wait && self.began.is_some_and(|began| began.elapsed() < longest)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 
 use super::cells::{CellCounts, Cells};
 use super::counter::{Counter, Sum};
@@ -201,12 +201,12 @@ impl Tally {
         let Self { spellings, scratch, cold, lexicon, templates, values, cells, .. } = self;
         let mut cells = cells.as_deref_mut().filter(|_| gains);
         values.clear();
-        for (number, line) in lines.iter().enumerate() {
+        dispatch!(self.level, _ => for (number, line) in lines.iter().enumerate() {
             match cells.as_mut().is_some_and(|cells| templates.count(line, cells)) {
                 true => values.push(number, line),
                 false => whole.extend([line.line(), "\n"]),
             }
-        }
+        });
         if let Some(cells) = cells.filter(|_| !values.text().is_empty()) {
             let mut last_line = None;
             cold.unlisted_ids += scan_spans(self.level, lexicon, true, values.text(), |spans| {
