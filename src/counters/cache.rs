@@ -223,7 +223,8 @@ impl Cache {
         self.candidates.score(&self.table, View(self.boards.len() - 1))
     }
 
-    /// The memory that it would take with `more` words.
+    /// The memory that it would take with `more` words. The first eviction makes the filter while
+    /// the table is full, so that has its room from the start.
     pub fn bytes_with(&self, more: usize) -> usize {
         self.table.bytes_with(more)
             + self.forgotten.bytes().max(self.limits.bytes / 8)
@@ -241,7 +242,6 @@ impl Cache {
             self.bounds.iter_mut().for_each(|it| it.unranked.raise(FEW - 1, timeline.now));
             forgot = true;
         }
-        // The first eviction makes the filter while the table is full, so some room is kept for it.
         while self.bytes_with(more) > budget && !self.table.words.is_empty() {
             self.evict(timeline);
             forgot = true;

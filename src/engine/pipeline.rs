@@ -22,8 +22,8 @@ use crate::store::StoreError;
 
 /// It is a little under a second, so that one commit ends within a second of the last.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(800);
-/// Much of a batch's cost is for each distinct word. So one may take this long if it has nothing but
-/// backlog, and text from readers that are behind.
+/// Much of a batch's cost is for each distinct word. So one may take this long if all its live text
+/// is from readers that are behind.
 const LONG_BATCH: Duration = Duration::from_millis(500);
 /// The same for a batch of nothing but backlog, while more of that is waiting.
 const BACKLOG_BATCH: Duration = Duration::from_millis(900);

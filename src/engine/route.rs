@@ -264,12 +264,14 @@ impl Router for ChunkRouter<'_> {
         let second = self.second(own);
         self.enter(stream, second, start);
         if let Some(messages) = &mut self.messages {
-            let start = self.chunk.frame.start_of(record.text);
             // Senders take turns line by line, so their text is first sorted by cell.
             let is_uncounted = is_unwritten && self.counts_by_shape && self.is_own_stream;
-            let (spot, words) = (Spot { is_uncounted, start, ..self.spot }, &mut self.part.words);
-            is_unwritten &=
-                !(messages.read(&mut record, spot, (words, self.examples)) && is_uncounted);
+            let spot =
+                Spot { is_uncounted, start: self.chunk.frame.start_of(record.text), ..self.spot };
+            let is_queued = messages.read(&mut record, spot, (&mut self.part.words, self.examples));
+            if is_queued && is_uncounted {
+                is_unwritten = false;
+            }
         }
         let text = &mut self.buffers.text;
         if is_unwritten {

@@ -105,6 +105,23 @@ impl Counter for OneCell<'_> {
     }
 }
 
+/// Counts each use so many times.
+pub(super) struct Times<'a>(pub &'a mut Cells, pub u64);
+
+impl Counter for Times<'_> {
+    #[inline]
+    fn first(&mut self, note: Note) -> (u64, Note) {
+        let (number, note) = self.0.first(note);
+        (number + ONE * (self.1 - 1), note)
+    }
+
+    #[inline(always)]
+    fn again_if(&mut self, is_used: bool, number: &mut u64, note: Note) {
+        self.0.again_if(is_used, number, note);
+        *number += ONE * (self.1 - 1) * u64::from(is_used);
+    }
+}
+
 /// A token with one of its uses, and the index of the spelling whose log has more.
 struct Entry<'a> {
     prefix: u64,

@@ -21,6 +21,7 @@ mod sums;
 mod table;
 mod templates;
 mod tokens;
+mod values;
 
 pub use cells::{CellCounts, CellEntry, MOST_CELLS, Use, sum_by_cell};
 pub use counts::{Counts, Entry, Subtotal};

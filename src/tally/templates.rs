@@ -1,8 +1,6 @@
 //! Spares a log's lines most of their tokenizing. Lines of one shape have the same words around their
 //! values, so those are counted all at once, as one spelling, and only the values are scanned.
 
-use std::ops::Range;
-
 use compact_str::CompactString;
 use fearless_simd::Level;
 use foldhash::HashSet;
@@ -11,7 +9,6 @@ use super::cells::{Cells, Use};
 use super::counter::Counter;
 use super::note::Note;
 use crate::text::message::{ShapeId, Shaped, VALUE};
-use crate::token::search::copy_in_blocks;
 use crate::token::{Tokenizer, resolve, scan};
 
 /// What each word of a template takes in [`Cells::finish`].
@@ -53,8 +50,7 @@ pub(super) struct Templates {
 impl Templates {
     /// Counts the words around a line's values, or says that the line must be counted whole.
     #[inline(always)]
-    pub fn count(&mut self, line: &Shaped, cells: &mut Cells) -> bool {
-        let Some(id) = line.id() else { return false };
+    pub fn count(&mut self, line: Shaped, id: ShapeId, cells: &mut Cells) -> bool {
         match self.known.get(id.place()).copied().flatten().filter(|it| it.0 == id) {
             Some((_, Known::Template(index))) => {
                 let Template { length, number, note, .. } = &mut self.all[index as usize];
@@ -119,67 +115,4 @@ fn words_around_values(shape: &[u8]) -> Option<String> {
         }
     });
     Some(words)
-}
-
-/// The values of some lines, as one text that has the same tokens as they have in their lines.
-#[derive(Default)]
-pub(super) struct Values {
-    /// Only the first `length` bytes are text.
-    bytes: Vec<u8>,
-    length: usize,
-    /// Where each line's values start in the text, and the line's number.
-    lines: Vec<(usize, usize)>,
-}
-
-impl Values {
-    pub fn clear(&mut self) {
-        self.length = 0;
-        self.lines.clear();
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, number: usize, line: &Shaped) {
-        let (text, at) = (line.padded().as_bytes(), self.length);
-        if self.bytes.len() < at + 2 * text.len() {
-            self.bytes.resize(2 * (at + text.len()), 0);
-        }
-        self.lines.push((at, number));
-        let (bytes, mut end) = (&mut self.bytes[..], at);
-        for (part, at) in places(line, at) {
-            bytes[end] = b' ';
-            end = copy_in_blocks(text, part, bytes, at);
-        }
-        self.length = end;
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.bytes.capacity()
-    }
-
-    pub fn text(&self) -> &[u8] {
-        &self.bytes[..self.length]
-    }
-
-    /// The number of the line that a span of the text is from, and the span in that line.
-    pub fn source(&self, span: Range<usize>, lines: &[&Shaped]) -> (usize, Range<usize>) {
-        let (at, number) = self.lines[self.lines.partition_point(|it| it.0 <= span.start) - 1];
-        let last = places(lines[number], at).take_while(|it| it.1 <= span.start).last();
-        let start = last.map_or(0, |(part, at)| part.start + span.start - at);
-        (number, start..start + span.len())
-    }
-}
-
-/// The parts of a line that are copied to a text of the length `end`, each with its place there.
-///
-/// A value comes with the byte before it, and a space comes before that unless another value does. So
-/// the comma of `12:00:00,123` and the apostrophe of `1a'b2` still join.
-#[inline(always)]
-fn places(line: &Shaped, mut end: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
-    let mut last_end = usize::MAX;
-    line.values().iter().map(move |&[start, stop]| {
-        let part = usize::from(start).saturating_sub(1)..usize::from(stop);
-        let at = end + usize::from(part.start != last_end);
-        (end, last_end) = (at + (part.end - part.start), part.end);
-        (part, at)
-    })
 }

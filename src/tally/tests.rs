@@ -5,7 +5,7 @@ use fearless_simd::Level;
 
 use super::*;
 use crate::model::Origin;
-use crate::text::event::{Event, EventQueue, Events, Visitor, Waiting};
+use crate::text::event::{Event, EventQueue, Events, Lines, Visitor};
 use crate::text::{Extractor, Format, Frame, TextRules};
 use crate::token::{ByKind, Kind, Lexicon, Tokenizer, naive, without_unseen};
 
@@ -77,10 +77,12 @@ fn count_by_shapes(tally: &mut Tally, lines: &[(u32, String)]) {
     impl Visitor<u32> for Adder<'_> {
         fn event(&mut self, _: Event<'_, u32>) {}
 
-        fn lines(&mut self, lines: &[Waiting<u32>]) {
-            for same in lines.chunk_by(|a, b| a.tag == b.tag) {
+        fn lines(&mut self, Lines { waiting, shaper, ids }: Lines<u32>) {
+            let mut first = 0;
+            for same in waiting.chunk_by(|a, b| a.tag == b.tag) {
                 self.0.enter(same[0].tag);
-                self.0.add_shaped(&Vec::from_iter(same.iter().map(|it| &it.shaped)), Some(&self.1));
+                self.0.add_shaped(shaper, first, &ids[first..][..same.len()], Some(&self.1));
+                first += same.len();
             }
         }
     }
@@ -105,14 +107,26 @@ fn lines_that_are_counted_by_their_shapes_equal_a_naive_recount_in_each_cell() {
     ];
     const VALUES: [&str; 12] =
         ["7", "12", "05", "123", "b0c6", "A1", "1a", "a1a", "v1/Users", "1.5", "9_x", "-3."];
-    for seed in 0..80 {
+    const STARTS: [&str; 7] = [
+        "",
+        "2026-03-01T10:",
+        "081109 20",
+        "Jun 14 15:16:01,",
+        "b0c6 Web-1:",
+        "a-b-",
+        "7\u{e9} 1 ",
+    ];
+    for seed in 0..160 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut piece = |_| rng.choice(FIXED).filter(|_| rng.u8(..5) > 1);
         let templates =
             [0, 1, 3, 5, 5, 8, 8, 12, 90].map(|it| Vec::from_iter((0..it).map(&mut piece)));
-        let (mut lines, mut cell) = (Vec::new(), 0);
+        let (mut lines, mut cell, mut start) = (Vec::new(), 0, "");
         for _ in 0..250 {
-            let mut line = String::new();
+            if rng.u8(..40) == 0 {
+                start = *rng.choice(&STARTS).unwrap();
+            }
+            let mut line = String::from(start);
             for piece in rng.choice(&templates).unwrap() {
                 let times = if rng.u8(..100) == 0 { 40 } else { 1 };
                 line +=

@@ -1,11 +1,12 @@
 //! Counts the tokens of plain text.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
-use super::cells::{CellCounts, Cells};
+use super::cells::{CellCounts, Cells, Times};
 use super::counter::{Counter, Sum};
 use super::counts::{Counts, MOST_SUMMED_ALONE, Subtotal};
 use super::example::Examples;
@@ -14,9 +15,10 @@ use super::once::EventTokens;
 use super::partitions::Partitions;
 use super::short::SHORT;
 use super::table::{Scratch, Table};
-use super::templates::{Templates, Values};
+use super::templates::Templates;
+use super::values::{Values, shared_start};
 use crate::model::Origin;
-use crate::text::message::Shaped;
+use crate::text::message::{ShapeId, Shaper};
 use crate::token::{
     Kind, LONGEST_TOKEN, Lexicon, Ngrams, Span, Tokenizer, is_social_word, resolve, scan,
     scan_without_ids,
@@ -53,6 +55,8 @@ pub struct Tally {
     cells: Option<Box<Cells>>,
     templates: Templates,
     values: Values,
+    /// Where the lines start that are counted by their shapes, and the text of the others.
+    shaped_lines: Vec<usize>,
     whole_lines: String,
     /// The tokens of the present event, if each counts once in it.
     once: Option<Box<EventTokens>>,
@@ -99,6 +103,7 @@ impl Tally {
             cells: None,
             templates: Templates::default(),
             values: Values::default(),
+            shaped_lines: Vec::new(),
             whole_lines: String::new(),
             once: None,
             expects_ids: true,
@@ -182,7 +187,7 @@ impl Tally {
                     cold.add(token, 1, note);
                 })
             });
-            let admit = |span: std::ops::Range<usize>| cold.admit(text, span, origin);
+            let admit = |span: Range<usize>| cold.admit(text, span, origin);
             spellings.count(text.as_bytes(), spans, scratch, counter, admit);
         });
         self.expects_ids =
@@ -194,30 +199,43 @@ impl Tally {
         self.lexicon.tokenizer == Tokenizer::Words && self.cells.is_some() && self.once.is_none()
     }
 
-    /// [`Self::add_from`] for a few lines, any of which may become a new word's example. All lines
-    /// that a tally is given come from one namer.
-    pub fn add_shaped(&mut self, lines: &[&Shaped], origin: Option<&Arc<Origin>>) {
+    /// [`Self::add_from`] for the lines of a shaper from the `first` on, which have these `ids`.
+    /// All ids that a tally is given come from one namer.
+    pub fn add_shaped(
+        &mut self,
+        shaper: &Shaper,
+        first: usize,
+        ids: &[Option<ShapeId>],
+        origin: Option<&Arc<Origin>>,
+    ) {
         let (gains, mut whole) = (self.gains_by_shapes(), std::mem::take(&mut self.whole_lines));
-        let Self { spellings, scratch, cold, lexicon, templates, values, cells, .. } = self;
-        let mut cells = cells.as_deref_mut().filter(|_| gains);
-        values.clear();
-        dispatch!(self.level, _ => for (number, line) in lines.iter().enumerate() {
-            match cells.as_mut().is_some_and(|cells| templates.count(line, cells)) {
-                true => values.push(number, line),
-                false => whole.extend([line.line(), "\n"]),
+        let Self { spellings, scratch, cold, lexicon, templates, values, cells, level, .. } = self;
+        let (mut cells, starts) = (cells.as_deref_mut().filter(|_| gains), &mut self.shaped_lines);
+        let (text, last) = (shaper.text(), shaper.line(first + ids.len().saturating_sub(1)));
+        values.mark(shaper, shaper.line(first).span().start..last.span().end);
+        starts.clear();
+        for (index, &id) in (first..).zip(ids) {
+            let (line, known) = (shaper.line(index), id.zip(cells.as_mut()));
+            if known.is_some_and(|(id, cells)| templates.count(line, id, cells)) {
+                starts.push(line.span().start);
+            } else {
+                values.leave_out(line.span());
+                whole.extend([line.text(), "\n"]);
             }
-        });
-        if let Some(cells) = cells.filter(|_| !values.text().is_empty()) {
-            let mut last_line = None;
-            cold.unlisted_ids += scan_spans(self.level, lexicon, true, values.text(), |spans| {
-                spellings.count(values.text(), spans, scratch, cells, |span| {
-                    let (line, span) = values.source(span, lines);
-                    if last_line.replace(line) != Some(line) {
-                        cold.examples.begin_text();
-                    }
-                    cold.admit(lines[line].line(), span, origin)
-                });
-            });
+        }
+        if let (Some(cells), Some(&start)) = (cells, starts.first()) {
+            let shared = shared_start(text.as_bytes(), starts);
+            values.leave_out_starts(starts, shared);
+            cold.examples.begin_text();
+            let table = (&mut *spellings, &mut **scratch);
+            count_values((*level, lexicon, shaper, values), table, cells, cold, origin);
+            if shared > 0 {
+                let (times, ids) = (starts.len() as u64, cold.unlisted_ids);
+                values.mark(shaper, start..start + shared);
+                let (table, counter) = ((spellings, &mut **scratch), &mut Times(cells, times));
+                count_values((*level, lexicon, shaper, values), table, counter, cold, origin);
+                cold.unlisted_ids += (cold.unlisted_ids - ids) * (times - 1);
+            }
         }
         if !whole.is_empty() {
             self.add_from(&whole, origin);
@@ -250,7 +268,6 @@ impl Tally {
         self.spellings.bytes()
             + self.cold.resolved.bytes()
             + self.cold.examples.bytes()
-            + self.values.bytes()
             + self.whole_lines.capacity()
             + cells
             + partitions
@@ -300,6 +317,25 @@ impl Tally {
     }
 }
 
+/// Counts the tokens of what is marked in a shaper's text.
+#[inline(always)]
+fn count_values(
+    (level, lexicon, shaper, values): (Level, &Lexicon, &Shaper, &mut Values),
+    (table, scratch): (&mut Table, &mut Scratch),
+    counter: &mut impl Counter,
+    cold: &mut ColdPath,
+    origin: Option<&Arc<Origin>>,
+) {
+    let length = values.gather(level, shaper);
+    cold.unlisted_ids += scan_spans(level, lexicon, true, &values.padded()[..length], |spans| {
+        let admit = |span: Range<usize>| match cold.drops_id(&values.padded()[span.clone()]) {
+            true => None,
+            false => cold.admit(shaper.text(), values.source(span), origin),
+        };
+        table.count(values.padded(), spans, scratch, counter, admit);
+    });
+}
+
 /// Gives `sink` a text's spans. If it `drops_ids`, it may leave out ids that get no count, and gives
 /// how many.
 #[inline(always)]
@@ -334,7 +370,7 @@ impl ColdPath {
     fn admit(
         &mut self,
         text: &str,
-        span: std::ops::Range<usize>,
+        span: Range<usize>,
         origin: Option<&Arc<Origin>>,
     ) -> Option<Note> {
         let bytes = &text.as_bytes()[span.clone()];
@@ -345,8 +381,7 @@ impl ColdPath {
         if !simple || !bytes.is_ascii() || bytes.len() > LONGEST_TOKEN {
             return self.admit_unusual(text, span, origin);
         }
-        if words && Kind::of_ascii(bytes) == Kind::Id && !self.lexicon.keeps_id(bytes) {
-            self.unlisted_ids += 1;
+        if words && self.drops_id(bytes) {
             return None;
         }
         let is_respelled = words && bytes.iter().any(u8::is_ascii_uppercase);
@@ -355,6 +390,15 @@ impl ColdPath {
         }
         let note = self.examples.note(text, span.start, origin);
         Some(if is_respelled { note.respelled() } else { note })
+    }
+
+    /// Counts an ASCII span of [`Tokenizer::Words`] if it is an id that gets no count of its own.
+    #[inline(always)]
+    fn drops_id(&mut self, span: &[u8]) -> bool {
+        let is_id = span.len() <= LONGEST_TOKEN && Kind::of_ascii(span) == Kind::Id;
+        let is_dropped = is_id && !self.lexicon.keeps_id(span);
+        self.unlisted_ids += u64::from(is_dropped);
+        is_dropped
     }
 
     /// Counts a token that is stored as it is spelled in the partitions, if the table is full.
@@ -369,7 +413,7 @@ impl ColdPath {
     fn admit_unusual(
         &mut self,
         text: &str,
-        span: std::ops::Range<usize>,
+        span: Range<usize>,
         origin: Option<&Arc<Origin>>,
     ) -> Option<Note> {
         let spelling = &text[span.clone()];
@@ -402,7 +446,7 @@ impl ColdPath {
     fn admit_ngram(
         &mut self,
         ngrams: &Ngrams,
-        span: std::ops::Range<usize>,
+        span: Range<usize>,
         text: &str,
         origin: Option<&Arc<Origin>>,
     ) -> Option<Note> {

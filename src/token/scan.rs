@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask8x64, u8x64, u32x8};
 
 use super::ids::{IdClasses, OpenSpan, without_spans};
+use super::search::set_bits_by_byte;
 use super::social::Chunks;
 use super::span::Span;
 use super::tokenizer::{Splitter, Tokenizer};
@@ -187,10 +188,9 @@ fn write_positions<S: Simd>(simd: S, bits: u64, base: u32, out: &mut [u32; BLOCK
         return bits.count_ones() as usize;
     }
     static SET_BITS: [[u32; 8]; 256] = {
-        let (mut table, mut at) = ([[0; 8]; 256], 0);
+        let (narrow, mut table, mut at) = (set_bits_by_byte::<8>(), [[0; 8]; 256], 0);
         while at < 256 * 8 {
-            let (byte, bit) = (at / 8, at % 8);
-            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
+            table[at / 8][at % 8] = narrow[at / 8][at % 8] as u32;
             at += 1;
         }
         table

@@ -1,7 +1,5 @@
 //! Searches for rare pairs of bytes, 64 bytes at a time.
 
-use std::ops::Range;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
 
@@ -117,22 +115,33 @@ pub fn first_near(bytes: &[u8], [a, b]: [u8; 2]) -> Option<usize> {
     memchr::memchr2(a, b, &bytes[8 * NEAR..]).map(|at| 8 * NEAR + at)
 }
 
-/// Copies `from[part]` to `to[at..]`, and gives where it ends there. For a short part, a call of
-/// `memcpy` would take longer. Both slices have a block to spare after it.
+/// Copies those bytes of the first block of `from` that are `kept`, and gives how many they are.
+/// Both slices are 16 bytes longer than a block, at least.
 #[inline(always)]
-pub fn copy_in_blocks(from: &[u8], part: Range<usize>, to: &mut [u8], at: usize) -> usize {
-    let length = part.end - part.start;
-    to[at..at + BLOCK].copy_from_slice(&from[part.start..part.start + BLOCK]);
-    if length > BLOCK {
-        copy_long(&from[part], &mut to[at..]);
+pub fn compress<S: Simd>(simd: S, from: &[u8], kept: u64, to: &mut [u8]) -> usize {
+    static SET_BITS: [[u8; 16]; 256] = set_bits_by_byte();
+    let (from, to, mut length) = (&from[..BLOCK + 16], &mut to[..BLOCK + 16], 0);
+    for (index, bits) in kept.to_le_bytes().into_iter().enumerate() {
+        let places = u8x16::load_array_ref(simd, &SET_BITS[usize::from(bits)]);
+        let bytes = u8x16::from_slice(simd, &from[8 * index..8 * index + 16]);
+        to[length..length + 8]
+            .copy_from_slice(&bytes.swizzle_dyn_within_blocks(places).as_slice()[..8]);
+        length += bits.count_ones() as usize;
     }
-    at + length
+    length
 }
 
-#[cold]
-#[inline(never)]
-fn copy_long(from: &[u8], to: &mut [u8]) {
-    to[..from.len()].copy_from_slice(from);
+/// For each byte, the places of its set bits, and then zeros.
+pub const fn set_bits_by_byte<const N: usize>() -> [[u8; N]; 256] {
+    let (mut table, mut at) = ([[0; N]; 256], 0);
+    while at < 256 * 8 {
+        let (byte, bit) = (at / 8, at % 8);
+        if byte >> bit & 1 == 1 {
+            table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u8;
+        }
+        at += 1;
+    }
+    table
 }
 
 /// A table for [`any_of`]. The members must differ in their last four bits.

@@ -10,7 +10,7 @@ use super::recent::{BlockWriter, Entry, Name, Start, Texts};
 use crate::input::Chunk;
 use crate::model::{Origin, Severity, StreamId};
 use crate::tally::Tally;
-use crate::text::event::{Event, EventQueue, Events, LINES_AT_ONCE, Visitor, Waiting};
+use crate::text::event::{Event, EventQueue, Events, Lines, Visitor};
 use crate::text::message::{KeyId, pattern_of, rest_of};
 use crate::text::{Extractor, Frame, Record};
 
@@ -58,18 +58,15 @@ impl Visitor<Spot> for Adder<'_> {
     }
 
     #[inline]
-    fn lines(&mut self, lines: &[Waiting<Spot>]) {
-        let (tally, origin) = &mut self.1;
-        for same in lines.chunk_by(|a, b| a.tag.cell == b.tag.cell) {
-            let (mut shaped, mut length) = ([&same[0].shaped; LINES_AT_ONCE], 0);
-            for line in same {
-                shaped[length] = &line.shaped;
-                length += usize::from(line.tag.is_uncounted);
-            }
-            if length > 0 {
+    fn lines(&mut self, Lines { waiting, shaper, ids }: Lines<Spot>) {
+        let ((tally, origin), mut first) = (&mut self.1, 0);
+        let place = |spot: Spot| (spot.cell, spot.is_uncounted);
+        for same in waiting.chunk_by(|a, b| place(a.tag) == place(b.tag)) {
+            if same[0].tag.is_uncounted {
                 tally.enter(same[0].tag.cell);
-                tally.add_shaped(&shaped[..length], *origin);
+                tally.add_shaped(shaper, first, &ids[first..first + same.len()], *origin);
             }
+            first += same.len();
         }
     }
 }

@@ -90,45 +90,47 @@ pub(super) struct Texts<'a> {
 /// A flood leaves room for few of them, so no text is copied before that is known.
 #[derive(Debug, Default)]
 pub(super) struct BlockWriter {
-    entries: Vec<Entry<(Start, u32)>>,
-    /// What all of them would take in a block.
-    bytes: usize,
+    /// Where the text of each starts, with `IN_COPIES` or without, and the two halves of its trailer.
+    entries: Vec<[u64; 3]>,
 }
+
+const IN_COPIES: u64 = 1 << 32;
 
 impl BlockWriter {
     /// The entry has the start and the length of its text.
     #[inline(always)]
     pub fn push(&mut self, entry: Entry<(Start, u32)>) {
-        self.bytes += entry.text.1 as usize + TRAILER_BYTES;
-        self.entries.push(entry);
+        let Entry { text: (start, length), time, place, is_repeat } = entry;
+        let start = match start {
+            Start::InFrame(at) => u64::from(at),
+            Start::InCopies(at) => u64::from(at) | IN_COPIES,
+        };
+        let rest = u64::from(length) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
+        self.entries.push([start, time as u64, rest]);
     }
 
     pub fn clear(&mut self) {
         self.entries.clear();
-        self.bytes = 0;
     }
 
     /// The memory that it keeps.
     pub fn capacity(&self) -> usize {
-        self.entries.capacity() * size_of::<Entry<(Start, u32)>>()
+        self.entries.capacity() * size_of::<[u64; 3]>()
     }
 
-    /// The last events that take about `most` bytes, unless it has none.
-    fn block(&self, most: usize, texts: Texts, chunk: u64) -> Option<Block> {
-        let order = (self.entries.last()?.time, chunk);
-        let (count, size) =
-            last_within(self.entries.iter().rev().map(|it| it.text.1 as usize), most);
+    /// Its events, or else the last that take half of a queue's `share`. `None` if it has none.
+    fn block(&self, share: usize, texts: Texts, chunk: u64) -> Option<Block> {
+        let order = (self.entries.last()?[1] as i64, chunk);
+        let lengths = self.entries.iter().map(|&[.., rest]| (rest >> 33) as usize);
+        let (count, size) = match lengths.clone().sum::<usize>() + lengths.len() * TRAILER_BYTES {
+            size if size <= share => (lengths.len(), size),
+            _ => last_within(lengths.rev(), share / 2),
+        };
         let mut bytes = Vec::with_capacity(size);
-        for &Entry { text: (start, length), time, place, is_repeat } in
-            &self.entries[self.entries.len() - count..]
-        {
-            let text = match start {
-                Start::InFrame(at) => &texts.frame[at as usize..],
-                Start::InCopies(at) => &texts.copies[at as usize..],
-            };
-            let rest = u64::from(length) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
-            bytes.extend_from_slice(&text[..length as usize]);
-            bytes.extend_from_slice([time.to_le_bytes(), rest.to_le_bytes()].as_flattened());
+        for &[start, time, rest] in &self.entries[self.entries.len() - count..] {
+            let text = if start < IN_COPIES { texts.frame } else { texts.copies };
+            bytes.extend_from_slice(&text[start as u32 as usize..][..(rest >> 33) as usize]);
+            bytes.extend_from_slice(&(u128::from(rest) << 64 | u128::from(time)).to_le_bytes());
         }
         Some(Block { entries: bytes.into(), order })
     }
@@ -228,10 +230,8 @@ impl RecentEvents {
         blocks: impl Iterator<Item = (&'a Name, &'a Name, &'a BlockWriter)>,
     ) {
         let share = self.queues.lock().share;
-        let ready = blocks.filter_map(|(key, stream, written)| {
-            let most = if written.bytes > share { share / 2 } else { share };
-            Some((key, stream, written.block(most, texts, chunk)?))
-        });
+        let ready = blocks
+            .filter_map(|(key, stream, it)| Some((key, stream, it.block(share, texts, chunk)?)));
         // Blocks are copied before the lock is taken, and freed after it is given back.
         let (ready, mut dropped) = (Vec::from_iter(ready), Vec::new());
         let mut queues = self.queues.lock();

@@ -13,7 +13,7 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use queue::{EventQueue, LINES_AT_ONCE, Visitor, Waiting};
+pub use queue::{EventQueue, Lines, Visitor};
 pub use seed::OpenEvents;
 pub(super) use seed::Seed;
 use seed::Unfinished;
@@ -69,7 +69,7 @@ pub fn key_of_text(text: &str) -> Option<String> {
 /// What matters of a line's record, beside its text.
 #[derive(Clone, Copy, Default)]
 struct LineFacts {
-    channel: usize,
+    channel: u8,
     line: u64,
     admitted: bool,
 }
@@ -77,7 +77,7 @@ struct LineFacts {
 impl LineFacts {
     #[inline(always)]
     fn of(record: &Record) -> Self {
-        let channel = record.container_stream().map_or(0, |stream| stream + 1);
+        let channel = record.container_stream().map_or(0, |stream| stream as u8 + 1);
         Self { channel, line: record.line, admitted: record.admitted }
     }
 }
@@ -188,11 +188,12 @@ impl<T: Copy + Default> Events<T> {
     #[inline(always)]
     fn read_line(
         &mut self,
-        (text, LineFacts { channel: index, line: number, admitted }): (&str, LineFacts),
+        (text, LineFacts { channel, line: number, admitted }): (&str, LineFacts),
         tag: T,
         visit: &mut impl FnMut(Event<'_, T>),
         name: impl FnOnce(&mut Namer) -> Option<Named<'_>>,
     ) -> Option<T> {
+        let index = usize::from(channel);
         if index > 0 && !self.channels[0].is_closed() {
             self.channels[0].close(tag, self.severity, visit);
         }

@@ -6,19 +6,23 @@
 use fearless_simd::{Level, dispatch};
 
 use super::{Event, Events, LineFacts};
-use crate::text::message::{Namer, READ_BYTES, Shaped};
+use crate::text::message::{Namer, READ_BYTES, ShapeId, Shaper};
 use crate::text::{Format, Record};
 
-pub const LINES_AT_ONCE: usize = 32;
+const LINES_AT_ONCE: usize = 64;
 
 /// A line in a queue.
-#[derive(Default)]
 pub struct Waiting<T> {
-    pub shaped: Shaped,
     pub tag: T,
     facts: LineFacts,
-    /// That of its source. It is `None` only before the first line.
-    format: Option<Format>,
+}
+
+/// The lines of a queue. Each has the same index in all three.
+#[derive(Clone, Copy)]
+pub struct Lines<'a, T> {
+    pub waiting: &'a [Waiting<T>],
+    pub shaper: &'a Shaper,
+    pub ids: &'a [Option<ShapeId>],
 }
 
 /// Takes what a queue has read.
@@ -32,7 +36,7 @@ pub trait Visitor<T> {
     }
 
     /// The lines that were queued, for a reader with some use for their shapes.
-    fn lines(&mut self, _: &[Waiting<T>]) {}
+    fn lines(&mut self, _: Lines<T>) {}
 }
 
 impl<T, F: FnMut(Event<'_, T>)> Visitor<T> for F {
@@ -44,9 +48,10 @@ impl<T, F: FnMut(Event<'_, T>)> Visitor<T> for F {
 
 #[derive(Default)]
 pub struct EventQueue<T> {
-    /// The first `waiting` of these have not been read.
-    lines: Box<[Waiting<T>; LINES_AT_ONCE]>,
-    waiting: usize,
+    waiting: Vec<Waiting<T>>,
+    shaper: Shaper,
+    /// That of their source.
+    format: Option<Format>,
 }
 
 impl<T: Copy + Default> EventQueue<T> {
@@ -65,11 +70,10 @@ impl<T: Copy + Default> EventQueue<T> {
             self.read_at_once(events, record, tag, visitor);
             return false;
         }
-        let line = &mut self.lines[self.waiting];
-        line.shaped.set(record.text);
-        (line.facts, line.tag) = (LineFacts::of(record), tag);
-        (line.format, self.waiting) = (Some(record.rules().format), self.waiting + 1);
-        if self.waiting == LINES_AT_ONCE {
+        self.shaper.push(record.text);
+        self.waiting.push(Waiting { tag, facts: LineFacts::of(record) });
+        self.format = Some(record.rules().format);
+        if self.waiting.len() == LINES_AT_ONCE {
             self.flush(events, visitor);
         }
         true
@@ -83,7 +87,7 @@ impl<T: Copy + Default> EventQueue<T> {
         tag: T,
         visitor: &mut impl Visitor<T>,
     ) {
-        if self.waiting > 0 {
+        if !self.waiting.is_empty() {
             self.flush(events, visitor);
         }
         events.read(record, tag, &mut events_of(visitor));
@@ -92,20 +96,22 @@ impl<T: Copy + Default> EventQueue<T> {
     /// Reads the lines that wait.
     #[inline(never)]
     pub fn flush(&mut self, events: &mut Events<T>, visitor: &mut impl Visitor<T>) {
-        let lines = &mut self.lines[..std::mem::take(&mut self.waiting)];
-        dispatch!(Level::new(), simd => for line in &mut *lines { line.shaped.scan(simd) });
-        lines.iter_mut().for_each(|line| events.namer.hash(&mut line.shaped));
-        lines.iter_mut().for_each(|line| events.namer.look_up(&mut line.shaped));
+        let (Self { waiting, shaper, format }, mut ids) = (self, [None; LINES_AT_ONCE]);
+        let ids = &mut ids[..waiting.len()];
+        dispatch!(Level::new(), simd => shaper.scan(simd));
+        dispatch!(Level::new(), _ => events.namer.look_up::<LINES_AT_ONCE>(shaper, ids));
+        let (lines, mut at) = (Lines { waiting, shaper, ids }, 0);
         visitor.lines(lines);
-        for (at, line) in lines.iter().enumerate() {
-            if lines.get(at + 1).and_then(|next| show_alone(events, line, next, visitor)).is_none()
-            {
-                let Waiting { shaped, facts, tag, format } = line;
-                events.read_line((shaped.line(), *facts), *tag, &mut events_of(visitor), |namer| {
-                    Some(namer.name_shaped(shaped, (*format)?))
-                });
-            }
+        while at < waiting.len() {
+            at = show_alone(events, lines, at, visitor);
+            let (Waiting { facts, tag }, text) = (&waiting[at], shaper.line(at).text());
+            events.read_line((text, *facts), *tag, &mut events_of(visitor), |namer| {
+                Some(namer.name_shaped(text, ids[at], (*format)?))
+            });
+            at += 1;
         }
+        waiting.clear();
+        shaper.clear();
     }
 }
 
@@ -115,35 +121,44 @@ fn events_of<T>(visitor: &mut impl Visitor<T>) -> impl FnMut(Event<'_, T>) {
     |event| visitor.event(event)
 }
 
-/// Shows a line as it stands, if the `next` one proves that it is a whole event. That spares
-/// copying its key and its text. `None` means that the line is still to be read.
+/// Shows the lines from `at` on as they stand, for as long as the next proves each to be a whole
+/// event. That spares copying their keys and texts. It gives the first line that is still to be read.
 #[inline(always)]
 fn show_alone<T: Copy + Default>(
     events: &mut Events<T>,
-    Waiting { shaped, facts, tag, .. }: &Waiting<T>,
-    next: &Waiting<T>,
+    Lines { waiting, shaper, ids }: Lines<T>,
+    mut at: usize,
     visitor: &mut impl Visitor<T>,
-) -> Option<()> {
-    let (named, next_named) = (events.namer.recall(shaped)?, events.namer.recall(&next.shaped)?);
-    let is_usual = events.severity.is_none()
+) -> usize {
+    let LineFacts { channel: own, admitted, .. } = waiting[at].facts;
+    let index = usize::from(own);
+    let is_usual = admitted
+        && events.severity.is_none()
         && events.joined.is_empty()
-        && (facts.channel == 0 || events.channels[0].is_closed())
-        && facts.channel == next.facts.channel
-        && facts.admitted & next.facts.admitted;
-    let channel = &mut events.channels[facts.channel];
-    let state = channel.state.after_whole_event(&named, &next_named)?;
-    (is_usual && channel.possible.is_empty()).then(|| {
-        channel.tag.get_or_insert(*tag);
-        channel.show(channel.state, None, &mut events_of(visitor));
+        && (index == 0 || events.channels[0].is_closed())
+        && events.channels[index].possible.is_empty();
+    let Some(mut named) = events.namer.recall(ids[at]).filter(|_| is_usual) else { return at };
+    let (channel, first) = (&mut events.channels[index], at);
+    while let [Waiting { facts, tag }, next, ..] = &waiting[at..]
+        && next.facts.admitted & (next.facts.channel == own)
+        && let Some(next_named) = events.namer.recall(ids[at + 1])
+        && let Some(state) = channel.state.after_whole_event(&named, &next_named)
+    {
+        if at == first {
+            channel.tag.get_or_insert(*tag);
+            channel.show(channel.state, None, &mut events_of(visitor));
+        }
         channel.state = state;
         visitor.lone_line(Event {
             key: named.recalled_key(),
             key_id: Some(named.id(named.severity)),
             line: events.numbers.as_ref().map_or(facts.line, |numbers| numbers.of(facts.line)),
-            text: if events.keeps_texts { shaped.line() } else { "" },
+            text: if events.keeps_texts { shaper.line(at).text() } else { "" },
             tag: *tag,
             is_repeat: false,
             is_logged: named.is_logged,
         });
-    })
+        (named, at) = (next_named, at + 1);
+    }
+    at
 }

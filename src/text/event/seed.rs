@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::State;
 use super::{CHANNELS, Due, Events, LONGEST_TEXT};
-use crate::text::format::container::{STREAMS, names_stream};
+use crate::text::format::container::{STREAMS, names_streams};
 use crate::text::{Extractor, Frame, LineStart, TextRules};
 
 /// A framer reads this many of a frame's last lines, and more until an event is sure to begin.
@@ -79,7 +79,7 @@ impl Seed {
             let mut unfinished =
                 frame.seed.events.as_ref().map(|it| (*it.0).clone()).unwrap_or_default();
             let [stdout, stderr] = match rules.format.has_containers() {
-                true if frame.withheld.is_none() => [0, 1].map(|it| names_stream(&frame.bytes, it)),
+                true if frame.withheld.is_none() => names_streams(&frame.bytes),
                 may_have => [may_have; 2],
             };
             for index in (0..CHANNELS).filter(|&index| [true, stdout, stderr][index]) {

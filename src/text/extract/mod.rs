@@ -248,7 +248,7 @@ impl Extractor {
                 _ if !admitted => Ok(PairRow::Nothing),
                 _ if !whole => Err(BadRow::TooLong),
                 _ if damaged => Err(BadRow::Undecodable),
-                _ => pairs::parse(row),
+                _ => pairs::any_form(row),
             };
             sink(row, read);
         }

@@ -15,24 +15,36 @@ use crate::token::search::BLOCK;
 /// The names of a container's two streams, indexed by [`Record::stream`].
 pub const STREAMS: [&str; 2] = ["stdout", "stderr"];
 
-/// Whether some text names one of [`STREAMS`]. As a rule, three of its letters rule that out.
+/// Whether some text names one of [`STREAMS`].
 pub fn names_stream(text: &[u8], stream: usize) -> bool {
+    let name = STREAMS[stream].as_bytes();
+    memchr::memmem::find(skip_to_letters(text, name, [1, 2, 5]), name).is_some()
+}
+
+/// [`names_stream`] for both. Text that names neither is searched once.
+pub fn names_streams(text: &[u8]) -> [bool; 2] {
+    let rest = skip_to_letters(text, b"std", [0, 1, 2]);
+    [0, 1].map(|stream| names_stream(rest, stream))
+}
+
+/// The rest of `text` from a little before it has three letters of a stream's `name` in their places.
+#[inline(always)]
+fn skip_to_letters<'a>(mut text: &'a [u8], name: &[u8], places: [usize; 3]) -> &'a [u8] {
     const STEP: usize = 4 * BLOCK;
-    let (name, mut rest) = (STREAMS[stream].as_bytes(), text);
     dispatch!(Level::new(), simd => {
-        while let Some(bytes) = rest.first_chunk::<{ STEP + "stdout".len() }>() {
+        while let Some(bytes) = text.first_chunk::<{ STEP + "stdout".len() }>() {
             let mut found = mask8x64::splat(simd, false);
             for at in (0..STEP).step_by(BLOCK) {
                 let has = |place: usize| u8x64::from_slice(simd, &bytes[at + place..][..BLOCK]).simd_eq(name[place]);
-                found |= has(1) & has(2) & has(5);
+                found |= has(places[0]) & has(places[1]) & has(places[2]);
             }
             if found.any_true() {
                 break;
             }
-            rest = &rest[STEP..];
+            text = &text[STEP..];
         }
     });
-    memchr::memmem::find(rest, name).is_some()
+    text
 }
 
 /// One line of a container log.
@@ -286,11 +298,7 @@ mod tests {
         {
             for (before, after) in (0..540).flat_map(|before| [0, 1, 270].map(|it| (before, it))) {
                 let text = format!("{}{name}{}", " ".repeat(before), " ".repeat(after));
-                assert_eq!(
-                    [0, 1].map(|it| names_stream(text.as_bytes(), it)),
-                    expected,
-                    "{text:?}"
-                );
+                assert_eq!(names_streams(text.as_bytes()), expected, "{text:?}");
             }
         }
     }

@@ -16,15 +16,17 @@ mod namer;
 mod role;
 mod severity;
 mod shape;
+mod shaper;
 #[cfg(test)]
 mod tests;
 
 pub use general::{MOST_JOINED, Messages};
-pub use namer::{KeyId, ShapeId, Shaped};
+pub use namer::{KeyId, ShapeId};
 pub(super) use namer::{Named, Namer};
 pub(super) use role::{Form, Role};
 pub(super) use shape::READ_BYTES;
 pub use shape::VALUE;
+pub use shaper::{Shaped, Shaper};
 
 use crate::model::Severity;
 

@@ -1,9 +1,7 @@
 //! Gives each line its key, and remembers what it has read of each shape.
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
-use std::ops::Deref;
 
-use fearless_simd::Simd;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
@@ -12,7 +10,8 @@ use super::line::{self, Reading};
 use super::pattern_of;
 use super::role::{self, Form};
 use super::severity::Signs;
-use super::shape::{Question, READ_BYTES, Shape, Shaper};
+use super::shape::{Question, READ_BYTES, Shape};
+use super::shaper::{Shaped, Shaper};
 use crate::model::Severity;
 use crate::text::format::{json, syslog};
 use crate::text::{Format, LONGEST_WHOLE_LINE, Record};
@@ -94,45 +93,6 @@ impl<'a> Named<'a> {
     }
 }
 
-/// A line on its way to being named.
-#[derive(Default)]
-pub struct Shaped {
-    shaper: Shaper,
-    has_escape: bool,
-    digest: Digest,
-    /// That of its reading, once that has been found.
-    serial: Option<u64>,
-}
-
-impl Shaped {
-    /// The line has at most [`READ_BYTES`].
-    #[inline(always)]
-    pub fn set(&mut self, line: &str) {
-        self.shaper.set(line);
-    }
-
-    /// The step after [`Self::set`].
-    #[inline(always)]
-    pub fn scan<S: Simd>(&mut self, simd: S) {
-        self.has_escape = self.shaper.scan(simd);
-    }
-
-    /// A line has none if its shape is new, or if it has an escape character.
-    #[inline(always)]
-    pub fn id(&self) -> Option<ShapeId> {
-        self.serial.map(ShapeId)
-    }
-}
-
-impl Deref for Shaped {
-    type Target = Shaper;
-
-    #[inline(always)]
-    fn deref(&self) -> &Shaper {
-        &self.shaper
-    }
-}
-
 #[derive(Default)]
 pub struct Namer {
     shapes: Shapes,
@@ -171,33 +131,34 @@ impl Namer {
         !text.starts_with(['<', '{']) && !record.is_read_by_fields() && !record.is_syslog_message()
     }
 
-    /// The step after [`Shaped::scan`].
+    /// Gives each of a shaper's lines the id of its shape, unless that is new or the line has an
+    /// escape character.
     #[inline(always)]
-    pub fn hash(&self, shaped: &mut Shaped) {
-        shaped.digest = self.shapes.seed.then(shaped.shaper.shape());
+    pub fn look_up<const N: usize>(&self, shaper: &Shaper, ids: &mut [Option<ShapeId>]) {
+        let (shapes, mut digests) = (&self.shapes, [Digest(0, 0); N]);
+        for (index, digest) in digests[..ids.len()].iter_mut().enumerate() {
+            *digest = shapes.seed.then(shaper.line(index).shape());
+        }
+        for (index, (id, digest)) in ids.iter_mut().zip(digests).enumerate() {
+            let line = shaper.line(index);
+            let known = shapes.known(line, digest).filter(|_| !line.has_escape());
+            *id = known.map(|index| ShapeId(shapes.forgotten + index as u64));
+        }
     }
 
-    /// The step after [`Self::hash`].
+    /// What the lines of a shape say, if that is remembered and the shape alone says it.
     #[inline(always)]
-    pub fn look_up(&self, shaped: &mut Shaped) {
-        let known = self.shapes.known(&shaped.shaper, shaped.digest).filter(|_| !shaped.has_escape);
-        shaped.serial = known.map(|index| self.shapes.forgotten + index as u64);
-    }
-
-    /// What a line that has been looked up says, if that is remembered and its shape alone says it.
-    #[inline(always)]
-    pub fn recall(&self, shaped: &Shaped) -> Option<Named<'_>> {
-        let (serial, shapes) = (shaped.serial?, &self.shapes);
-        let reading = shapes.readings.get(serial.wrapping_sub(shapes.forgotten) as usize)?;
-        (!reading.has_json).then(|| Named::of(reading, serial))
+    pub fn recall(&self, id: Option<ShapeId>) -> Option<Named<'_>> {
+        let reading = &self.shapes.readings[self.shapes.index(id?)?];
+        (!reading.has_json).then_some(Named::of(reading, id?.0))
     }
 
     /// [`Self::name`] for a line that [is bare](Self::is_bare), and has been looked up.
     #[inline(always)]
-    pub fn name_shaped(&mut self, shaped: &Shaped, format: Format) -> Named<'_> {
-        let known = shaped.serial.and_then(|serial| serial.checked_sub(self.shapes.forgotten));
-        let index = known.map_or_else(|| self.shapes.read(shaped.line()), |index| index as usize);
-        self.name_reading((shaped.line(), format), index, None, false)
+    pub fn name_shaped(&mut self, line: &str, id: Option<ShapeId>, format: Format) -> Named<'_> {
+        let index = id.and_then(|id| self.shapes.index(id));
+        let index = index.unwrap_or_else(|| self.shapes.read(line));
+        self.name_reading((line, format), index, None, false)
     }
 
     #[inline(always)]
@@ -356,9 +317,15 @@ struct Shapes {
 }
 
 impl Shapes {
+    /// The index of a shape's reading, unless that has been forgotten.
+    #[inline(always)]
+    fn index(&self, ShapeId(serial): ShapeId) -> Option<usize> {
+        serial.checked_sub(self.forgotten).map(|index| index as usize)
+    }
+
     /// The index of a line's reading, which holds until the next call.
     fn read(&mut self, line: &str) -> usize {
-        if self.shaper.read(head(line)) {
+        if self.shaper.read(head(line)).has_escape() {
             return self.read_coloured(head(line));
         }
         self.find()
@@ -373,18 +340,18 @@ impl Shapes {
     /// The reading of the line that the shaper has read.
     #[inline(always)]
     fn find(&mut self) -> usize {
-        let known = self.known(&self.shaper, self.seed.then(self.shaper.shape()));
-        known.unwrap_or_else(|| self.learn())
+        let line = self.shaper.line(0);
+        self.known(line, self.seed.then(line.shape())).unwrap_or_else(|| self.learn())
     }
 
     /// The reading of a line, if it is remembered. `digest` is that of its shape.
     #[inline(always)]
-    fn known(&self, shaper: &Shaper, mut digest: Digest) -> Option<usize> {
+    fn known(&self, line: Shaped, mut digest: Digest) -> Option<usize> {
         loop {
             match *self.known.get(&digest)? {
                 Known::Reading(index) => return Some(index),
                 Known::HangsOn(question, index) => {
-                    digest = digest.with_answer(question.answer(shaper.value(index)));
+                    digest = digest.with_answer(question.answer(line.value(index)));
                 }
             }
         }
@@ -397,12 +364,13 @@ impl Shapes {
             known.clear();
             (*forgotten, *bytes) = (*forgotten + readings.drain(..).len() as u64, 0);
         }
-        let mut shape = Shape::new(shaper);
-        let (reading, mut digest) = (line::read(&mut shape), seed.then(shaper.shape()));
+        let line = shaper.line(0);
+        let mut shape = Shape::new(line);
+        let (reading, mut digest) = (line::read(&mut shape), seed.then(line.shape()));
         *bytes += reading.key.len() + (1 + shape.asked.len()) * ENTRY_BYTES;
         for (question, index) in shape.asked {
             known.insert(digest, Known::HangsOn(question, index));
-            digest = digest.with_answer(question.answer(shaper.value(index)));
+            digest = digest.with_answer(question.answer(line.value(index)));
         }
         known.insert(digest, Known::Reading(readings.len()));
         readings.push(reading);

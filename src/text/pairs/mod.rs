@@ -110,7 +110,7 @@ pub fn plain(row: &str) -> Option<Pair<'_>> {
     is_visible.then_some(Pair { label: None, word: word.into(), count: count.parse().ok()? })
 }
 
-fn any_form(row: &str) -> Result<PairRow<'_>, BadRow> {
+pub(super) fn any_form(row: &str) -> Result<PairRow<'_>, BadRow> {
     // A list's brackets and commas may stand around a tuple or an object.
     let item =
         row.trim().trim_start_matches(['\u{feff}', '[', ' ']).trim_end_matches([']', ',', ' ']);

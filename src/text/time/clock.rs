@@ -5,6 +5,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
+use super::same_day::seconds_of;
 use super::written::{CalendarDay, Day, Order, Written, Zone, parse_unix};
 use super::{TimeError, forms};
 
@@ -61,11 +62,6 @@ impl Clock {
         jump.chain(self.last).chain([self.written]).all(|second| second.unsigned_abs() < 1 << 60)
     }
 
-    /// Whether the text is not away on a jump.
-    pub fn is_steady(&self) -> bool {
-        self.jump.is_none()
-    }
-
     /// Moves to a stamp, and says whether it was taken. One that is out of place is taken only if
     /// it could be the next time in the text.
     pub fn advance(&mut self, sighting: Sighting, zone: &TimeZone) -> Result<bool, UnknownOrder> {
@@ -81,13 +77,28 @@ impl Clock {
         else {
             return Ok(false);
         };
-        self.jump = match (self.last, self.jump) {
+        (self.jump, self.last) = (self.jump_after(second), Some(second));
+        Ok(true)
+    }
+
+    fn jump_after(&self, second: i64) -> Option<(i64, i64)> {
+        match (self.last, self.jump) {
             (_, Some((from, _))) if (second - from).abs() <= LONGEST_STEP => None,
             (Some(last), _) if (second - last).abs() > LONGEST_STEP => Some((last, second)),
             (_, jump) => jump.filter(|(_, to)| (second - to).abs() < LONGEST_DETOUR),
-        };
-        self.last = Some(second);
-        Ok(true)
+        }
+    }
+
+    /// The midnight before the stamp `written`, at which it stands. That is `None` unless any other
+    /// time of that day would only move it on from there by so many seconds.
+    pub fn midnight(&self, written: Written, zone: &TimeZone) -> Option<i64> {
+        let Written::Civil { time, zone: own, .. } = written else { return None };
+        let midnight = self.last? - i64::from(seconds_of(time));
+        let offset = |second| Some(zone.to_offset(Timestamp::from_second(second).ok()?));
+        let is_even = matches!(own, Zone::Offset(_))
+            || offset(midnight - DAY / 4)? == offset(midnight + DAY + DAY / 4)?;
+        let keeps_jump = [midnight, midnight + DAY].map(|it| self.jump_after(it)) == [self.jump; 2];
+        (is_even && keeps_jump).then_some(midnight)
     }
 
     /// Learns the order of dates from all of `sightings`, before any of them is read.
@@ -280,7 +291,9 @@ fn in_utc(day: CalendarDay, year: i16, time: Time) -> Option<i64> {
 }
 
 fn utc(time: DateTime) -> i64 {
-    time.duration_since(jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0)).as_secs()
+    // The first and the last day of the calendar have no timestamp.
+    let slowly = |_| time.duration_since(jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0)).as_secs();
+    Offset::UTC.to_timestamp(time).map_or_else(slowly, Timestamp::as_second)
 }
 
 fn civil(second: i64) -> DateTime {

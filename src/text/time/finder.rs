@@ -5,24 +5,56 @@ use std::ops::Range;
 use super::clock::Sighting;
 use super::fields::{Halves, Value};
 use super::keys::{COMMON_KEYS, TimeKey};
-use super::layout::{Layout, Parser, Place, before_object};
+use super::layout::{Found, Layout, Parser, Place, before_object};
+use super::same_day::{Anchor, SameDay};
 use super::{TimeRules, forms};
 use crate::text::{Format, Record, Scalar, TextRules, is_path};
 use crate::token::escape;
 
-/// Reads records by one layout. Nothing of one record affects how the next is read.
+/// Reads records by one layout. What is found in a record does not hang on those before it.
 pub struct Finder<'a> {
     time: &'a TimeRules,
     text: &'a TextRules,
     layout: &'a Layout,
     uncoloured: String,
+    /// The last stamp that [`Self::read`] showed, if others can be read by it.
+    pub same_day: Option<SameDay>,
     /// How many records had their time field again, with another time.
     pub with_several_times: u64,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(time: &'a TimeRules, text: &'a TextRules, layout: &'a Layout) -> Self {
-        Self { time, text, layout, uncoloured: String::new(), with_several_times: 0 }
+        Self {
+            time,
+            text,
+            layout,
+            uncoloured: String::new(),
+            same_day: None,
+            with_several_times: 0,
+        }
+    }
+
+    /// If [`Self::read`] would show the last stamp again but for its time of day: the seconds since
+    /// midnight, and where the record's text has the stamp.
+    #[inline(always)]
+    pub fn read_same_day(&self, record: &Record) -> Option<(i32, Range<usize>)> {
+        let same_day = self.same_day.as_ref().filter(|_| record.fresh)?;
+        if record.envelope_time.is_some() != (same_day.anchor == Anchor::Envelope) {
+            return None;
+        }
+        let (seconds, span) = same_day.read(record.envelope_time.unwrap_or(record.text))?;
+        match record.envelope_time {
+            Some(_) => Some((seconds, 0..0)),
+            None => (searched_text(record.text, self.time, self.text).len() > span.end
+                || span.end == record.text.len())
+            .then_some((seconds, span)),
+        }
+    }
+
+    /// The last stamp at a time of day that [`Self::read_same_day`] gave.
+    pub fn at(&self, seconds: Option<i32>) -> Option<Sighting> {
+        Some(Sighting { written: self.same_day.as_ref()?.at(seconds?), is_in_place: true })
     }
 
     /// Shows `take` the record's stamp and its spelling, and says whether `take` took it.
@@ -34,9 +66,10 @@ impl<'a> Finder<'a> {
         mut take: impl FnMut(Sighting, &str) -> bool,
     ) -> bool {
         let Self { time, layout, .. } = *self;
-        let envelope = record.envelope_time.and_then(|spelling| {
-            let written = forms::parse(spelling.as_bytes(), true)?.written;
-            Some((Sighting { written, is_in_place: true }, spelling))
+        let parsed =
+            record.envelope_time.and_then(|it| Some((forms::parse(it.as_bytes(), true)?, it)));
+        let envelope = parsed.as_ref().map(|(parsed, spelling)| {
+            (Sighting { written: parsed.written, is_in_place: true }, *spelling)
         });
         let has_no_place = layout.places.is_empty() && time.field.is_none();
         if !record.fresh
@@ -44,6 +77,11 @@ impl<'a> Finder<'a> {
             || envelope.is_some() && time.format.is_none() && time.field.is_none()
         {
             out.map(|out| record.write(out, |_, _| false));
+            if let Some((parsed, spelling)) = parsed {
+                self.same_day =
+                    SameDay::of(spelling, &Found { start: 0, parsed }, Anchor::Envelope)
+                        .filter(|_| record.fresh);
+            }
             return envelope.is_some_and(|(sighting, spelling)| take(sighting, spelling));
         }
 
@@ -51,7 +89,15 @@ impl<'a> Finder<'a> {
         let line = escape::strip(record.text, &mut self.uncoloured);
         let is_coloured = line.len() != record.text.len();
         let line = searched_text(line, time, self.text);
-        let in_place = layout.find(line, parser);
+        let (in_place, place) = layout.find(line, parser).unzip();
+        let is_bare = !is_coloured && record.envelope_time.is_none();
+        let same_day = in_place.as_ref().zip(place).filter(|_| is_bare);
+        let same_day =
+            same_day.and_then(|(found, at)| SameDay::of(line, found, layout.anchor(at)?));
+        let mut take = |sighting, spelling: &str| {
+            self.same_day = same_day;
+            take(sighting, spelling)
+        };
         let mut fields = FieldSearch::new(time, layout, parser);
         let mut offer =
             |keys: &[Scalar], value: Scalar| in_place.is_none() && fields.offer(keys, value);
@@ -96,6 +142,7 @@ impl<'a> Finder<'a> {
 }
 
 /// The part of a line in which a stamp may stand as text.
+#[inline]
 pub fn searched_text<'a>(line: &'a str, time: &TimeRules, text: &TextRules) -> &'a str {
     if time.field.is_some() || text.format == Format::Csv {
         ""

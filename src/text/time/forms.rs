@@ -5,10 +5,11 @@ use std::ops::RangeInclusive;
 use jiff::civil::{Date, Time};
 
 use super::cursor::{Cursor, value};
-use super::names;
+use super::names::{self, AREAS};
 use super::written::{
     CalendarDay, Day, Order, Parsed, Shape, Written, Zone, full_year, parse_unix,
 };
+use crate::token::escape::ESC;
 
 /// The years that four digits are taken for where they could be any number.
 pub const LIKELY_YEARS: RangeInclusive<i16> = 1990..=2099;
@@ -39,8 +40,10 @@ pub fn parse_date(text: &[u8]) -> Option<Written> {
 
 /// Reads what may follow a time's last digit: a half of the day, and a zone.
 pub fn after_time(cursor: &mut Cursor, time: Time, is_eager: bool) -> (Time, Zone) {
-    let hours = (1..=12).contains(&time.hour()).then(|| cursor.attempt(half_day)).flatten();
-    let zone = match cursor.attempt(|cursor| zone(cursor, is_eager)) {
+    let may_go_on = may_go_on(cursor.rest(), false);
+    let is_in_half = may_go_on && (1..=12).contains(&time.hour());
+    let hours = is_in_half.then(|| cursor.attempt(half_day)).flatten();
+    let zone = match cursor.attempt(|cursor| may_go_on.then(|| zone(cursor, is_eager))?) {
         Some(offset) => Zone::Offset(offset),
         None => {
             let mut ahead = *cursor;
@@ -51,6 +54,26 @@ pub fn after_time(cursor: &mut Cursor, time: Time, is_eager: bool) -> (Time, Zon
         }
     };
     (in_half_day(time, hours), zone)
+}
+
+/// A quick test that `rest` passes if it holds more of the stamp before it.
+#[inline(always)]
+pub fn may_go_on(rest: &[u8], lacks_year: bool) -> bool {
+    let word = match rest {
+        [] => return false,
+        [b' ', ..] => rest.trim_ascii_start(),
+        [b'.' | b',' | b':', b'0'..=b'9' | ESC, ..] => return true,
+        [first, ..] if first.is_ascii_alphanumeric() || !first.is_ascii() => return true,
+        _ => rest,
+    };
+    let is_year = || word.first_chunk::<4>().is_some_and(|it| it.iter().all(u8::is_ascii_digit));
+    let bare = if let [b'(' | b'[', inside @ ..] = word { inside } else { word };
+    names::may_follow_time(bare) || lacks_year && is_year()
+}
+
+/// Whether what follows a time in its stamp means the same at any time of the day.
+pub fn holds_all_day(tail: &[u8]) -> bool {
+    !tail.contains(&b'/') && half_day(&mut Cursor::new(tail, 0)).is_none()
 }
 
 fn in_half_day(time: Time, hours_before: Option<i8>) -> Time {
@@ -71,7 +94,8 @@ fn known(year: Option<i16>, month: i8, day: i8, shape: Shape, is_weak: bool) -> 
 /// A date, then a time, then perhaps a zone and a year.
 fn civil(cursor: &mut Cursor, is_eager: bool) -> Option<Parsed> {
     let has_weekday = !cursor.peek()?.is_ascii_digit() && cursor.attempt(weekday).is_some();
-    let (mut date, time, key) = cursor.attempt(date_and_time).or_else(|| run_together(cursor))?;
+    let DateAndTime { mut date, time, time_start, key } =
+        cursor.attempt(date_and_time).or_else(|| run_together(cursor))?;
     let (time, mut zone) = after_time(cursor, time, is_eager);
     if zone == Zone::Unnamed && !key.is_empty() {
         zone = zone_by_key(cursor.rest()).map_or(zone, Zone::Offset);
@@ -87,10 +111,16 @@ fn civil(cursor: &mut Cursor, is_eager: bool) -> Option<Parsed> {
     let written = Written::Civil { date: date.day, time, zone };
     let written = cursor.attempt(|cursor| in_named_zone(cursor, written)).unwrap_or(written);
     let is_weak = date.is_weak && !matches!(zone, Zone::Offset(_));
-    Some(Parsed { written, shape: date.shape, length: cursor.at, key, is_weak })
+    Some(Parsed { written, shape: date.shape, length: cursor.at, time_start, key, is_weak })
 }
 
-type DateAndTime = (DatePart, Time, std::ops::Range<usize>);
+/// See [`Parsed`].
+struct DateAndTime {
+    date: DatePart,
+    time: Time,
+    time_start: Option<usize>,
+    key: std::ops::Range<usize>,
+}
 
 fn date_and_time(cursor: &mut Cursor) -> Option<DateAndTime> {
     let before = cursor.at;
@@ -104,7 +134,8 @@ fn date_and_time(cursor: &mut Cursor) -> Option<DateAndTime> {
         cursor.peek().filter(|byte| !byte.is_ascii_digit()).and_then(|_| half_day(cursor))
     }) {
         cursor.spaces();
-        return Some((date, in_half_day(time(cursor, false)?, Some(hours)), key));
+        let time = in_half_day(time(cursor, false)?, Some(hours));
+        return Some(DateAndTime { date, time, time_start: None, key });
     } else if !cursor.peek()?.is_ascii_digit() {
         cursor.at = start;
         cursor.one_of(b"\"");
@@ -120,6 +151,7 @@ fn date_and_time(cursor: &mut Cursor) -> Option<DateAndTime> {
     } else if !(1..=3).contains(&gap.len()) {
         return None;
     }
+    let time_start = key.is_empty().then_some(cursor.at);
     let time = match date.shape {
         Shape::Compact => {
             date.is_weak = length < "20260301".len();
@@ -128,29 +160,29 @@ fn date_and_time(cursor: &mut Cursor) -> Option<DateAndTime> {
         // Two numbers and a time without seconds are too little to go by.
         _ => time(cursor, date.is_weak && date.shape == Shape::Numbers)?,
     };
-    Some((date, time, key))
+    Some(DateAndTime { date, time, time_start, key })
 }
 
 /// `20260301100000`, or Chromium's `0301/100000`.
 fn run_together(cursor: &mut Cursor) -> Option<DateAndTime> {
-    let digits = cursor.digits();
-    match digits.len() {
-        12 => Some((
-            compact_date(&digits[..8])?,
-            clock_time(value(&digits[8..10]), value(&digits[10..]), 0)?,
-            0..0,
-        )),
+    let (start, digits) = (cursor.at, cursor.digits());
+    let (date, time, offset) = match digits.len() {
+        12 => {
+            let time = clock_time(value(&digits[8..10]), value(&digits[10..]), 0)?;
+            (compact_date(&digits[..8])?, time, None)
+        }
         14 | 17 => {
             cursor.attempt(fraction);
-            Some((compact_date(&digits[..8])?, time_of(&digits[8..14])?, 0..0))
+            (compact_date(&digits[..8])?, time_of(&digits[8..14])?, Some(8))
         }
         4 => {
             let date = compact_date(digits).filter(|_| cursor.one_of(b"/").is_some())?;
             let is_weak = cursor.rest().get(6) != Some(&b'.');
-            Some((DatePart { is_weak, ..date }, compact_time(cursor)?, 0..0))
+            (DatePart { is_weak, ..date }, compact_time(cursor)?, Some(5))
         }
-        _ => None,
-    }
+        _ => return None,
+    };
+    Some(DateAndTime { date, time, time_start: offset.map(|it| start + it), key: 0..0 })
 }
 
 fn date(cursor: &mut Cursor) -> Option<DatePart> {
@@ -438,20 +470,9 @@ fn zone_by_key(rest: &[u8]) -> Option<i32> {
 
 /// PHP follows a time with ` Europe/Berlin`, and Java follows an offset with `[Europe/Berlin]`.
 fn in_named_zone(cursor: &mut Cursor, written: Written) -> Option<Written> {
-    const AREAS: [&str; 10] = [
-        "Africa/",
-        "America/",
-        "Antarctica/",
-        "Asia/",
-        "Atlantic/",
-        "Australia/",
-        "Etc/",
-        "Europe/",
-        "Indian/",
-        "Pacific/",
-    ];
     let is_bracketed = cursor.one_of(b" [")? == b'[';
-    AREAS.iter().find(|area| cursor.rest().starts_with(area.as_bytes()))?;
+    let rest = Some(cursor.rest()).filter(|rest| names::may_follow_time(rest))?;
+    AREAS.iter().find(|area| rest.starts_with(area.as_bytes()))?;
     let name = cursor.take_while(|byte| byte.is_ascii_alphanumeric() || b"/_+-".contains(&byte));
     if is_bracketed {
         cursor.one_of(b"]")?;
@@ -503,6 +524,7 @@ fn time_first(cursor: &mut Cursor, is_eager: bool) -> Option<Parsed> {
         written,
         shape: date.shape,
         length: cursor.at,
+        time_start: None,
         key: 0..0,
         is_weak: false,
     })

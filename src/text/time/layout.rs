@@ -5,12 +5,14 @@ use std::ops::Range;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+use super::same_day::Anchor;
 use super::written::{Parsed, Shape};
 use super::{TimeFormat, TimeRules, forms, keys};
 use crate::text::{Format, TextRules};
+use crate::token::search::first_near;
 
 /// A stamp starts within this many bytes of its line's start.
-const REACH: usize = 512;
+pub const REACH: usize = 512;
 const LEVELS: [&str; 16] = [
     "trace", "debug", "info", "notice", "warn", "warning", "error", "err", "severe", "fatal",
     "critical", "crit", "d", "i", "w", "e",
@@ -124,12 +126,12 @@ impl Layout {
         self.places.iter().all(|it| !matches!(it, Place::Column(_, column) if column.index > REACH))
     }
 
-    /// The stamp that `line` has in one of the places.
-    pub fn find(&self, line: &str, parser: Parser) -> Option<Found> {
-        self.places.iter().find_map(|place| {
+    /// The stamp that `line` has in one of the places, and the index of that place.
+    pub fn find(&self, line: &str, parser: Parser) -> Option<(Found, usize)> {
+        self.places.iter().enumerate().find_map(|(index, place)| {
             let of_shape =
                 |shape, start| parser.at(line, start).filter(|found| found.parsed.shape == shape);
-            match place {
+            let found = match place {
                 Place::Column(shape, column) => {
                     column.starts(line).find_map(|start| of_shape(*shape, start))
                 }
@@ -137,8 +139,28 @@ impl Layout {
                     .filter(|&start| label(&line[..start]) == wanted)
                     .find_map(|start| of_shape(*shape, start)),
                 Place::Envelope | Place::Field(_) | Place::DateAndTime => None,
-            }
+            };
+            Some((found?, index))
         })
+    }
+
+    /// Where to compare lines to know that they have their stamps in the place with this index, and
+    /// in none before it.
+    pub fn anchor(&self, index: usize) -> Option<Anchor> {
+        let word = |place: &Place| match place {
+            Place::Column(_, column) => Some((column.index, column.is_indented)),
+            _ => None,
+        };
+        let (place, mut earlier) = (&self.places[index], self.places[..index].iter());
+        match place {
+            Place::Column(_, column) => earlier
+                .all(|other| other.shape().is_none() || word(other) == word(place))
+                .then_some(match word(place) {
+                    Some((0, false)) => Anchor::LineStart,
+                    _ => Anchor::Column(*column),
+                }),
+            _ => earlier.all(|other| other.shape().is_none()).then_some(Anchor::LineStart),
+        }
     }
 
     /// A stamp in none of the places that may still be the line's own, as when another program
@@ -185,18 +207,23 @@ impl Column {
         }
     }
 
-    /// Where in `line` a stamp could start and be in this column.
-    fn starts(self, line: &str) -> impl Iterator<Item = usize> {
-        let (bytes, is_space) = (line.as_bytes(), |byte: &u8| matches!(byte, b' ' | b'\t'));
-        let mut start = 0;
+    /// Where the word in this column starts, if `line` is indented as it should be.
+    #[inline]
+    pub fn word_start(self, line: &str) -> Option<usize> {
+        let mut rest = line.as_bytes();
         for skipped in 0..=self.index {
             if skipped > 0 {
-                start += bytes[start..].iter().take_while(|byte| !is_space(byte)).count();
+                rest = &rest[first_near(rest, [b' ', b'\t'])?..];
             }
-            start += bytes[start..].iter().take_while(|byte| is_space(byte)).count();
+            rest = &rest[rest.iter().take_while(|byte| is_space(byte)).count()..];
         }
-        let end = if is_indented(line) == self.is_indented { line.len() } else { 0 };
-        (start..end.min(REACH))
+        (is_indented(line) == self.is_indented).then_some(line.len() - rest.len())
+    }
+
+    /// Where in `line` a stamp could start and be in this column.
+    fn starts(self, line: &str) -> impl Iterator<Item = usize> {
+        let (bytes, start) = (line.as_bytes(), self.word_start(line).unwrap_or(line.len()));
+        (start..line.len().min(REACH))
             .take_while(move |&at| !is_space(&bytes[at]))
             .filter(move |&at| starts_word(line, at))
             .filter(move |&at| {
@@ -250,11 +277,17 @@ fn is_time_label(label: &str) -> bool {
     label == "audit(" || key.is_some_and(keys::is_time_key) && !label.eq_ignore_ascii_case("date:")
 }
 
+fn is_space(byte: &u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+#[inline]
 pub fn is_indented(line: &str) -> bool {
     line.starts_with([' ', '\t'])
 }
 
 /// The part of a line that is not a JSON object.
+#[inline]
 pub fn before_object(line: &str) -> &str {
     let brace = line.trim_ascii_end().ends_with('}').then(|| memchr::memchr(b'{', line.as_bytes()));
     &line[..brace.flatten().unwrap_or(line.len())]

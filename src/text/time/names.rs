@@ -1,5 +1,9 @@
 //! The names of months, weekdays and zones.
 
+use std::sync::LazyLock;
+
+use crate::token::escape::ESC;
+
 #[rustfmt::skip]
 pub const MONTHS: [&str; 12] = [
     "january", "february", "march", "april", "may", "june", "july", "august", "september",
@@ -70,6 +74,40 @@ pub const HALF_DAYS: [(&str, i8); 20] = [
     ("A.M.", 0), ("P.M.", 12), ("AM", 0), ("PM", 12), ("am", 0), ("pm", 12), ("上午", 0), ("下午", 12),
     ("午前", 0), ("午後", 12), ("오전", 0), ("오후", 12), ("vorm.", 0), ("nachm.", 12),
 ];
+
+/// How the names of zones such as `Europe/Berlin` start.
+#[rustfmt::skip]
+pub const AREAS: [&str; 10] = [
+    "Africa/", "America/", "Antarctica/", "Asia/", "Atlantic/", "Australia/", "Etc/", "Europe/",
+    "Indian/", "Pacific/",
+];
+
+/// Whether `text` starts like an offset, a zone's short name or a half of the day.
+#[inline(always)]
+pub fn may_follow_time(text: &[u8]) -> bool {
+    /// For each of a name's first three places, each byte has a bit for the names that allow it there.
+    /// A `0` in a name stands for any digit, and a colour code may stand anywhere.
+    static NAMES: LazyLock<[[u128; 256]; 3]> = LazyLock::new(|| {
+        let zones = ZONES.iter().chain(&WORDLIKE_ZONES).map(|it| it.0);
+        let shared = SHARED_ZONES[..4].iter().map(|it| it.name);
+        let others = HALF_DAYS.iter().map(|it| it.0).chain(AREAS).chain(["+0", "-0", "\x1b"]);
+        let mut tables = [[0; 256]; 3];
+        for (bit, name) in zones.chain(shared).chain(others).enumerate() {
+            for (at, table) in tables.iter_mut().enumerate() {
+                let allowed = match name.as_bytes().get(at) {
+                    Some(b'0') => b'0'..=b'9',
+                    Some(&byte) => byte..=byte,
+                    None => 0..=u8::MAX,
+                };
+                allowed.chain([ESC]).for_each(|byte| table[usize::from(byte)] |= 1 << bit);
+            }
+        }
+        tables
+    });
+    let [first, second, third] = &*NAMES;
+    let byte = |at: usize| usize::from(text.get(at).copied().unwrap_or(0));
+    first[byte(0)] & second[byte(1)] & third[byte(2)] != 0
+}
 
 /// The name of a zone that does not tell its offset.
 #[derive(Debug, PartialEq, Eq)]

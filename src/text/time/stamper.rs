@@ -5,7 +5,6 @@ use jiff::tz::TimeZone;
 
 use super::clock::{Clock, DAY, Sighting, UnknownOrder, has_year};
 use super::finder::{self, Finder};
-use super::hour::Hour;
 use super::layout::is_indented;
 use super::names::SharedZone;
 use super::written::{Order, Written, Zone};
@@ -68,10 +67,17 @@ impl Dating {
 
 /// Dates the records of the frame that a seed was made for, in order.
 pub struct Stamper<'a> {
-    finder: Finder<'a>,
+    pub(super) finder: Finder<'a>,
     progress: Progress<'a>,
-    /// The last stamp's hour, and whether that stamp was an envelope's or began its line.
-    hour: Option<(Hour, bool)>,
+    /// What becomes of a stamp on the day of the last one, if that is known.
+    day: Option<Day>,
+}
+
+#[derive(Clone, Copy)]
+enum Day {
+    /// At this Unix second.
+    Begins(i64),
+    Refused,
 }
 
 struct Progress<'a> {
@@ -79,8 +85,8 @@ struct Progress<'a> {
     zone: &'a TimeZone,
     seed: &'a Seed,
     clock: Clock,
-    /// The last stamp that was taken in this frame. Most lines have the same as the one before.
-    last_taken: Option<Written>,
+    /// The last stamp that was read in full and taken in this frame, and its Unix second.
+    last_taken: Option<(Written, Option<i64>)>,
     dating: Dating,
 }
 
@@ -88,7 +94,7 @@ impl<'a> Stamper<'a> {
     pub fn new(rules: &'a TimeRules, text: &'a TextRules, seed: &'a Seed) -> Self {
         let (zone, clock, dating) = (seed.zone(rules), seed.clock, Dating::default());
         let progress = Progress { rules, zone, seed, clock, last_taken: None, dating };
-        Self { finder: Finder::new(rules, text, &seed.layout), progress, hour: None }
+        Self { finder: Finder::new(rules, text, &seed.layout), progress, day: None }
     }
 
     /// Appends what counts of a record to `out`, less its stamp, and gives its time.
@@ -107,57 +113,41 @@ impl<'a> Stamper<'a> {
 
     #[inline(always)]
     fn read(&mut self, record: &mut Record, out: Option<&mut String>) -> Option<i64> {
-        let Some((second, length)) = self.in_same_hour(record) else {
+        let (Some(day), Some((seconds, span))) = (self.day, self.finder.read_same_day(record))
+        else {
             return self.read_in_full(record, out);
         };
         if let Some(out) = out {
             let start = out.len();
             record.write(out, |_, _| false);
-            if length > 0 {
-                finder::remove(out, start, &record.text[..length], 0, 0..0);
+            if !span.is_empty() && matches!(day, Day::Begins(_)) {
+                finder::remove(out, start, &record.text[span.clone()], span.start, 0..0);
             }
         }
         let progress = &mut self.progress;
-        (progress.clock.last, progress.last_taken) = (Some(second), Some(Written::Unix(second)));
-        progress.dating.stamped += u64::from(record.admitted);
-        Some(second)
-    }
-
-    /// A record's time if it is in the last stamp's hour and place, and how much of its text that takes.
-    #[inline(always)]
-    fn in_same_hour(&self, record: &Record) -> Option<(i64, usize)> {
-        match (self.hour.as_ref().filter(|_| record.fresh)?, record.envelope_time) {
-            ((hour, true), Some(time)) => {
-                hour.read(time).filter(|it| it.1 == time.len()).map(|it| (it.0, 0))
-            }
-            ((hour, false), None) => {
-                hour.read(record.text).filter(|it| record.text.as_bytes().get(it.1) == Some(&b' '))
-            }
-            _ => None,
+        if let Day::Begins(midnight) = day {
+            progress.clock.last = Some(midnight + i64::from(seconds));
+            progress.dating.stamped += u64::from(record.admitted);
+        } else if record.admitted {
+            progress.note(false, record.text, progress.seed.lines_before + record.line);
         }
+        progress.clock.last
     }
 
     #[inline(never)]
     fn read_in_full(&mut self, record: &mut Record, out: Option<&mut String>) -> Option<i64> {
-        let Self { finder, progress, hour } = self;
-        let (line, text, envelope) =
-            (progress.seed.lines_before + record.line, record.text, record.envelope_time);
-        let has_options = progress.rules.format.is_some() || progress.rules.field.is_some();
+        let Self { finder, progress, day } = self;
+        let (line, mut shown) = (progress.seed.lines_before + record.line, None);
         let is_stamped = finder.read(record, out, |sighting, spelling| {
-            let is_taken = progress.take(sighting, spelling, line);
-            if is_taken {
-                let begins_line =
-                    spelling.as_ptr() == text.as_ptr() && progress.seed.layout.places.len() == 1;
-                let is_usual = sighting.is_in_place && (envelope.is_some() || begins_line);
-                let second = progress
-                    .clock
-                    .last
-                    .filter(|_| is_usual && !has_options && progress.clock.is_steady());
-                *hour =
-                    second.and_then(|it| Hour::of(spelling, it)).map(|it| (it, envelope.is_some()));
-            }
-            is_taken
+            shown = Some(sighting.written);
+            progress.take(sighting, spelling, line)
         });
+        if let Some(written) = shown {
+            *day = finder.same_day.as_ref().and_then(|_| match is_stamped {
+                true => progress.midnight(written).map(Day::Begins),
+                false => Some(Day::Refused),
+            });
+        }
         if record.fresh && record.admitted {
             progress.note(is_stamped, record.text, line);
         }
@@ -176,7 +166,7 @@ impl<'a> Stamper<'a> {
 
 impl Progress<'_> {
     fn take(&mut self, sighting: Sighting, spelling: &str, line: u64) -> bool {
-        if self.last_taken != Some(sighting.written) {
+        if self.last_taken != Some((sighting.written, self.clock.last)) {
             let before = self.clock;
             match self.clock.advance(sighting, self.zone) {
                 Ok(true) => self.check_zone(sighting.written),
@@ -192,11 +182,20 @@ impl Progress<'_> {
                 self.dating.detours += 1;
                 self.dating.first_return.get_or_insert(line);
             }
-            self.last_taken = Some(sighting.written);
+            self.last_taken = Some((sighting.written, self.clock.last));
         }
-        let is_too_late = self.clock.last > Some(self.clock.written + 2 * DAY);
-        self.dating.too_late += u64::from(is_too_late && !has_year(sighting.written));
+        self.dating.too_late += u64::from(self.is_too_late(sighting.written, self.clock.last));
         true
+    }
+
+    fn is_too_late(&self, written: Written, second: Option<i64>) -> bool {
+        second > Some(self.clock.written + 2 * DAY) && !has_year(written)
+    }
+
+    /// See [`Clock::midnight`]. A day whose stamps call for a remark has none.
+    fn midnight(&self, written: Written) -> Option<i64> {
+        let midnight = self.clock.midnight(written, self.zone)?;
+        (!self.is_too_late(written, Some(midnight + DAY))).then_some(midnight)
     }
 
     fn check_zone(&mut self, written: Written) {
@@ -214,7 +213,7 @@ impl Progress<'_> {
         let dating = &mut self.dating;
         if is_stamped {
             dating.stamped += 1;
-        } else if text.trim().is_empty() {
+        } else if text.trim_start().is_empty() {
         } else if !self.seed.has_begun && self.last_taken.is_none() {
             dating.early += 1;
         } else if !is_indented(text) {

@@ -71,15 +71,24 @@ pub struct Parsed {
     pub written: Written,
     pub shape: Shape,
     pub length: usize,
+    /// Where its time of day starts, if only a zone or a year can follow that.
+    pub time_start: Option<usize>,
     /// A part of it that is still text: the second key in `date=… time=…`.
     pub key: Range<usize>,
     /// Plain numbers or words could look like it, so it counts only where a text often has it.
     pub is_weak: bool,
 }
 
+impl Written {
+    pub fn date(self) -> Option<Day> {
+        if let Self::Civil { date, .. } = self { Some(date) } else { None }
+    }
+}
+
 impl Parsed {
     pub fn unix(second: i64, length: usize, is_weak: bool) -> Self {
-        Self { written: Written::Unix(second), shape: Shape::Unix, length, key: 0..0, is_weak }
+        let (written, shape) = (Written::Unix(second), Shape::Unix);
+        Self { written, shape, length, time_start: None, key: 0..0, is_weak }
     }
 }
 

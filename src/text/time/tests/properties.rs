@@ -122,3 +122,69 @@ fn pieces_of_stamps_in_any_order_never_panic() {
         assert_eq!(reading().read(&text).lines.len(), text.lines().count(), "seed {seed}");
     }
 }
+
+#[test]
+fn a_stamp_that_is_read_by_the_one_before_it_is_read_as_it_would_be_alone() {
+    const FORMS: [&str; 16] = [
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%dT%H:%M:%S.123456789%:z",
+        "%Y-%m-%d %H:%M:%S,1",
+        "%Y-%m-%d %H:%M:%S:123",
+        "%Y-%m-%d %H.%M.%S UTC",
+        "%Y-%m-%d %I:%M:%S %p",
+        "%Y-%m-%d %H:%M:%S Europe/Berlin",
+        "%y%m%d %H%M%S",
+        "%Y%m%d%H%M%S",
+        "%y/%m/%d %H:%M:%S",
+        "%b %e %H:%M:%S",
+        "[%a %b %e %H:%M:%S %Y]",
+        "I%m%d %H:%M:%S.000001",
+        "10.0.0.%-S - - [%d/%b/%Y:%H:%M:%S %z]",
+        "level=info time=\"%Y-%m-%d %H:%M:%S\"",
+        "%Y-%m-%dT%H:%M:%S.5Z stdout F",
+    ];
+    #[rustfmt::skip]
+    const AFTER: [&str; 26] = [
+        "", " INFO", " WARN", " WAT", " PM", " pm", " CET", " CST", " +0100", " - x", " -3", " [UTC]",
+        " [main]", " 2025", "  2025", ".5", ",25", ":123", "7", "Z", " Asia/Tokyo", "[Asia/Tokyo]",
+        "\x1b[0m CET", " 下午", " {\"a\":1}", ", x",
+    ];
+    let (mut short_cuts, text) = (0, Arc::new(TextRules::new(Tokenizer::Words)));
+    for seed in 0..400 {
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let (form, mut reading) = (FORMS[seed as usize % FORMS.len()], reading().zone("CET"));
+        if random.u8(..4) == 0 && form.parse::<TimeFormat>().is_ok() {
+            reading = reading.time_format(form);
+        }
+        // One log starts on the day before the clocks go back.
+        let mut second = if random.bool() { 1_761_380_000 } else { 1_767_150_000 };
+        let mut lines = String::new();
+        for _ in 0..80 {
+            second += random.i64(-600..6000) * if random.u8(..40) == 0 { 200 } else { 1 };
+            let time = Timestamp::from_second(second).unwrap();
+            lines += &time.to_zoned_datetime(reading.time.zone.clone()).strftime(form).to_string();
+            let choices = if random.bool() { 3 } else { AFTER.len() };
+            lines.extend([AFTER[random.usize(..choices)], " up\n"]);
+        }
+        let (time, frame) = (Arc::new(reading.time), Frame::whole(lines.as_str()));
+        let mut extractor = Extractor::new(text.clone());
+        let mut dater = Dater::new(time.clone(), text.clone(), reading.written.parse().unwrap());
+        let first = dater.seed(&frame, &mut extractor);
+        let mut stampers = [(); 2].map(|()| Stamper::new(&time, &text, &first));
+        extractor.records(&frame, &mut |mut record| {
+            short_cuts += usize::from(stampers[0].finder.read_same_day(&record).is_some());
+            stampers[1].finder.same_day = None;
+            let [quick, full] = stampers.each_mut().map(|stamper| {
+                let (mut rest, mut scratch) = (String::new(), String::new());
+                let second = stamper.stamp(&mut record, &mut rest);
+                let words = Tokenizer::Words.visible(&rest, &mut scratch).split_whitespace();
+                (second, Vec::from_iter(words.map(str::to_owned)))
+            });
+            assert_eq!(quick, full, "seed {seed}: {}", record.text);
+        });
+        let [quick, full] = stampers;
+        assert_eq!(dater.suspend().clock.last, full.last(), "seed {seed}");
+        assert_eq!(quick.finish(), full.finish(), "seed {seed}");
+    }
+    assert!(short_cuts > 8000, "{short_cuts}");
+}
