@@ -66,11 +66,10 @@ impl Dater {
                 if end.is_none() {
                     self.survey(frame, lines, extractor);
                 }
-                let sightings = self.sightings(frame, extractor);
-                self.next.clock.learn_order(&sightings);
-                sightings
+                self.sightings(frame, extractor)
             }
         };
+        self.next.clock.learn_order(&sightings);
         let zone = self.next.zone(&self.time);
         if self.first.is_none() {
             self.first = self.next.clock.start(&sightings, zone);

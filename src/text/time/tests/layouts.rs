@@ -192,3 +192,16 @@ fn the_w3c_format_is_in_utc_unless_it_or_the_user_says_otherwise() {
     assert_eq!(hour(&in_tokyo, log), "10");
     assert_eq!(hour(&in_tokyo, &format!("#Time Format: Local\n{log}")), "01");
 }
+
+#[test]
+fn an_ambiguous_day_of_many_frames_does_not_hide_the_midnight_that_settles_the_order() {
+    let lines = |day: u8, hour: u8| {
+        String::from_iter(
+            (0..60).map(|minute| format!("17/06/{day:02} {hour:02}:{minute:02}:00 INFO up\n")),
+        )
+    };
+    let frames = [lines(9, 20), lines(9, 21), lines(9, 23) + &lines(10, 0), lines(10, 1)];
+    let dated = reading().read_frames(&frames).lines;
+    assert_eq!(dated[120], "2017-06-09T23:00:00Z INFO up");
+    assert_eq!(dated[299], "2017-06-10T01:59:00Z INFO up");
+}
