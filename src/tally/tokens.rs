@@ -230,6 +230,7 @@ impl Tally {
             let table = (&mut *spellings, &mut **scratch);
             count_values((*level, lexicon, shaper, values), table, cells, cold, origin);
             if shared > 0 {
+                // Short ASCII goes either into the table or to the unlisted ids.
                 let (times, ids) = (starts.len() as u64, cold.unlisted_ids);
                 values.mark(shaper, start..start + shared);
                 let (table, counter) = ((spellings, &mut **scratch), &mut Times(cells, times));

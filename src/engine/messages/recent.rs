@@ -132,7 +132,7 @@ impl BlockWriter {
             bytes.extend_from_slice(&text[start as u32 as usize..][..(rest >> 33) as usize]);
             bytes.extend_from_slice(&(u128::from(rest) << 64 | u128::from(time)).to_le_bytes());
         }
-        Some(Block { entries: bytes.into(), order })
+        Some(Block { entries: bytes.into(), order, is_cut: count < self.entries.len() })
     }
 }
 
@@ -142,6 +142,8 @@ struct Block {
     entries: Arc<Vec<u8>>,
     /// The time of its last event, and the chunk's place among all.
     order: (i64, u64),
+    /// Its first events were dropped, so no earlier block may stay.
+    is_cut: bool,
 }
 
 impl Block {
@@ -176,6 +178,20 @@ struct Queue {
 }
 
 impl Queue {
+    /// `dropped` gets the blocks that go, so that no event is missing between those that stay.
+    fn insert(&mut self, block: Block, dropped: &mut Vec<Block>) {
+        let is_earlier = |known: &Block| known.order <= block.order;
+        let place = match self.blocks.back().is_none_or(is_earlier) {
+            true => self.blocks.len(),
+            false => self.blocks.partition_point(is_earlier),
+        };
+        self.bytes += block.bytes();
+        self.blocks.insert(place, block);
+        if let Some(cut) = (place..self.blocks.len()).rfind(|&at| self.blocks[at].is_cut) {
+            dropped.extend(self.blocks.drain(..cut).inspect(|it| self.bytes -= it.bytes()));
+        }
+    }
+
     /// Drops the earliest events past about `most` bytes, but never the latest. `dropped` gets
     /// the blocks that go.
     fn trim(&mut self, most: usize, dropped: &mut Vec<Block>) {
@@ -185,7 +201,7 @@ impl Queue {
         if let Some(only) = self.blocks.front_mut().filter(|_| self.bytes > most) {
             let (_, size) = last_within(entries(&only.entries).map(|it| it.text.len()), most / 2);
             only.entries = only.entries[only.entries.len() - size..].to_vec().into();
-            self.bytes = only.bytes();
+            (self.bytes, only.is_cut) = (only.bytes(), true);
         }
         if self.blocks.capacity() > 4 * self.blocks.len() {
             self.blocks.shrink_to_fit();
@@ -243,13 +259,7 @@ impl RecentEvents {
                 Queue { key, stream, blocks: VecDeque::new(), bytes: 0 }
             });
             *bytes -= queue.bytes;
-            queue.bytes += block.bytes();
-            let is_earlier = |known: &Block| known.order <= block.order;
-            let place = match queue.blocks.back().is_none_or(is_earlier) {
-                true => queue.blocks.len(),
-                false => queue.blocks.partition_point(is_earlier),
-            };
-            queue.blocks.insert(place, block);
+            queue.insert(block, &mut dropped);
             queue.trim(*share, &mut dropped);
             *bytes += queue.bytes;
         }
@@ -369,6 +379,17 @@ mod tests {
         assert_eq!(texts(&recent, "flood 0").last().unwrap(), "routine 399");
         (0..2000).for_each(|key| add(&recent, &key.to_string(), &[("unique", false)]));
         assert!(recent.bytes() <= 64 << 10 && texts(&recent, "1999") == ["unique"]);
+    }
+
+    #[test]
+    fn a_burst_that_is_too_long_leaves_no_hole_after_the_events_before_it() {
+        let recent = RecentEvents::new(64 << 10);
+        let all = Vec::from_iter((0..5000).map(|number| number.to_string()));
+        for part in [&all[..10], &all[10..]] {
+            add(&recent, "key", &Vec::from_iter(part.iter().map(|text| (text.as_str(), false))));
+        }
+        let kept = texts(&recent, "key");
+        assert!(kept.len() > 100 && all.ends_with(&kept), "{kept:?}");
     }
 
     #[test]

@@ -98,7 +98,10 @@ impl Clock {
         let is_even = matches!(own, Zone::Offset(_))
             || offset(midnight - DAY / 4)? == offset(midnight + DAY + DAY / 4)?;
         let keeps_jump = [midnight, midnight + DAY].map(|it| self.jump_after(it)) == [self.jump; 2];
-        (is_even && keeps_jump).then_some(midnight)
+        // A jump that began on about this day of another year would draw a date into that year.
+        let keeps_year = has_year(written)
+            || self.jump.is_none_or(|(from, _)| (from - midnight).abs() < 360 * DAY);
+        (is_even && keeps_jump && keeps_year).then_some(midnight)
     }
 
     /// Learns the order of dates from all of `sightings`, before any of them is read.

@@ -19,12 +19,6 @@ const SAMPLED_LINES: u64 = 48;
 /// every line with a time of day in a later one.
 const ENOUGH_VOTES: usize = 8;
 
-/// What the stamps at a frame's end show of where the clock stands after it.
-enum End {
-    Enough(Vec<Sighting>),
-    NotEnough,
-}
-
 /// Sees each frame of one text, in order. Of most it reads only the last lines.
 #[derive(Clone)]
 pub struct Dater {
@@ -60,16 +54,16 @@ impl Dater {
     /// The seed of the text's next frame, which comes from a framer that keeps short lines whole.
     pub fn seed(&mut self, frame: &Frame, extractor: &mut Extractor) -> Seed {
         let lines = line_feeds(&frame.bytes);
-        let sightings = match self.last_sightings(frame, extractor) {
-            Some(End::Enough(sightings)) => sightings,
-            end => {
-                if end.is_none() {
-                    self.survey(frame, lines, extractor);
-                }
+        let sightings = self.last_sightings(frame, extractor).unwrap_or_else(|| {
+            let has_place = !self.next.layout.places.is_empty();
+            let known = has_place.then(|| self.sightings(frame, extractor));
+            let (sightings, _) = known.filter(|&(_, are_all)| are_all).unwrap_or_else(|| {
+                self.survey(frame, lines, extractor);
                 self.sightings(frame, extractor)
-            }
-        };
-        self.next.clock.learn_order(&sightings);
+            });
+            self.next.clock.learn_order(&sightings);
+            sightings
+        });
         let zone = self.next.zone(&self.time);
         if self.first.is_none() {
             self.first = self.next.clock.start(&sightings, zone);
@@ -83,49 +77,32 @@ impl Dater {
         seed
     }
 
-    /// What a frame's end shows, if it has a stamp in the usual place.
-    fn last_sightings(&self, frame: &Frame, extractor: &mut Extractor) -> Option<End> {
-        (self.first.is_some() || self.next.lines_before > 0).then_some(())?;
+    /// The stamps at a frame's end, if they alone show where the clock stands after it.
+    fn last_sightings(&self, frame: &Frame, extractor: &mut Extractor) -> Option<Vec<Sighting>> {
+        self.first?;
         END_BYTES.into_iter().find_map(|bytes| {
             let from =
                 memchr::memrchr(b'\n', &frame.bytes[..frame.bytes.len().checked_sub(bytes)?])?;
             let end = frame.with_bytes(frame.bytes[from + 1..].into());
-            let mut sightings = self.sightings(&end, extractor);
+            let (mut sightings, _) = self.sightings(&end, extractor);
             let last = sightings.iter().rposition(|sighting| sighting.is_in_place)?;
             let (mut clock, zone) = (self.next.clock, self.next.zone(&self.time));
             let sightings = sightings.split_off(last);
-            let can_skip = match self.first {
-                Some(_) => clock.can_skip_to(sightings[0].written, zone),
-                None => self.is_one_ambiguous_day(frame, sightings[0], extractor),
-            };
+            let can_skip = clock.can_skip_to(sightings[0].written, zone);
             // Two stamps that are not taken may be the start of another format.
-            let refused = sightings.iter().map(|&it| !matches!(clock.advance(it, zone), Ok(true)));
-            let end = if can_skip { End::Enough(sightings.clone()) } else { End::NotEnough };
-            (refused.filter(|&it| it).count() < 2).then_some(end)
+            let refused =
+                sightings.iter().filter(|&&it| !matches!(clock.advance(it, zone), Ok(true)));
+            (can_skip && refused.count() < 2).then_some(sightings)
         })
     }
 
-    /// Whether a frame starts on the day of its `last` stamp, and that day has no one reading.
-    fn is_one_ambiguous_day(
-        &self,
-        frame: &Frame,
-        last: Sighting,
-        extractor: &mut Extractor,
-    ) -> bool {
-        let start = frame.with_bytes(frame.bytes[..END_BYTES[0]].into());
-        let first = self.sightings(&start, extractor).into_iter().find(|it| it.is_in_place);
-        let mut clock = self.next.clock;
-        clock.learn_order(&[last]);
-        first.is_some_and(|first| first.written.date() == last.written.date())
-            && clock.advance(last, self.next.zone(&self.time)).is_err()
-    }
-
-    /// Of stamps that go up within one day it keeps the first and the last, unless their number
-    /// helps to tell the text's first year.
-    fn sightings(&self, frame: &Frame, extractor: &mut Extractor) -> Vec<Sighting> {
+    /// A frame's stamps, and whether each line has one in its place. Of stamps that go up within one
+    /// day it keeps the first and the last, unless their number helps to tell the text's first year.
+    fn sightings(&self, frame: &Frame, extractor: &mut Extractor) -> (Vec<Sighting>, bool) {
         let mut finder = Finder::new(&self.time, &self.text, &self.next.layout);
+        let (mut sightings, mut are_all) = (Vec::new(), true);
         // The seconds since midnight of a stamp that is kept only if it ends such a run.
-        let (mut sightings, mut held) = (Vec::new(), None);
+        let mut held = None;
         extractor.records(frame, &mut |mut record| {
             let seconds = finder.read_same_day(&record).map(|(seconds, _)| seconds);
             if held.is_some() && seconds >= held {
@@ -138,13 +115,13 @@ impl Dater {
             }
             // Whether a stamp that is out of place will be taken is not known yet, so the search
             // goes on.
-            finder.read(&mut record, None, |sighting, _| {
+            are_all &= finder.read(&mut record, None, |sighting, _| {
                 sightings.push(sighting);
                 sighting.is_in_place
             });
         });
         sightings.extend(finder.at(held));
-        sightings
+        (sightings, are_all && !self.next.layout.is_mixed)
     }
 
     fn survey(&mut self, frame: &Frame, lines: u64, extractor: &mut Extractor) {

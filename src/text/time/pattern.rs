@@ -43,11 +43,13 @@ impl TimeFormat {
         }
         let mut written = written(&parts)?;
         cursor.attempt(forms::fraction);
+        let end = cursor.at;
         if let Written::Civil { time, zone: zone @ Zone::Unnamed, .. } = &mut written {
             (*time, *zone) = forms::after_time(&mut cursor, *time, is_eager);
         }
         let mut colons = memchr::memchr_iter(b':', &text[..length]);
         let colon = self.colons_before_time.and_then(|before| colons.nth(before));
+        let colon = colon.filter(|_| forms::holds_all_day(&text[end..cursor.at]));
         let (time_start, length) = (colon.and_then(|at| at.checked_sub(2)), cursor.at);
         Some(Parsed { written, shape: Shape::Named, length, time_start, key: 0..0, is_weak: false })
     }

@@ -70,13 +70,13 @@ pub struct Stamper<'a> {
     pub(super) finder: Finder<'a>,
     progress: Progress<'a>,
     /// What becomes of a stamp on the day of the last one, if that is known.
-    day: Option<Day>,
+    day: Option<Verdict>,
 }
 
 #[derive(Clone, Copy)]
-enum Day {
-    /// At this Unix second.
-    Begins(i64),
+enum Verdict {
+    /// It is so many seconds after this Unix second.
+    Midnight(i64),
     Refused,
 }
 
@@ -120,12 +120,12 @@ impl<'a> Stamper<'a> {
         if let Some(out) = out {
             let start = out.len();
             record.write(out, |_, _| false);
-            if !span.is_empty() && matches!(day, Day::Begins(_)) {
+            if !span.is_empty() && matches!(day, Verdict::Midnight(_)) {
                 finder::remove(out, start, &record.text[span.clone()], span.start, 0..0);
             }
         }
         let progress = &mut self.progress;
-        if let Day::Begins(midnight) = day {
+        if let Verdict::Midnight(midnight) = day {
             progress.clock.last = Some(midnight + i64::from(seconds));
             progress.dating.stamped += u64::from(record.admitted);
         } else if record.admitted {
@@ -144,8 +144,8 @@ impl<'a> Stamper<'a> {
         });
         if let Some(written) = shown {
             *day = finder.same_day.as_ref().and_then(|_| match is_stamped {
-                true => progress.midnight(written).map(Day::Begins),
-                false => Some(Day::Refused),
+                true => progress.midnight(written).map(Verdict::Midnight),
+                false => Some(Verdict::Refused),
             });
         }
         if record.fresh && record.admitted {

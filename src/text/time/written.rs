@@ -79,12 +79,6 @@ pub struct Parsed {
     pub is_weak: bool,
 }
 
-impl Written {
-    pub fn date(self) -> Option<Day> {
-        if let Self::Civil { date, .. } = self { Some(date) } else { None }
-    }
-}
-
 impl Parsed {
     pub fn unix(second: i64, length: usize, is_weak: bool) -> Self {
         let (written, shape) = (Written::Unix(second), Shape::Unix);

@@ -193,15 +193,32 @@ fn the_w3c_format_is_in_utc_unless_it_or_the_user_says_otherwise() {
     assert_eq!(hour(&in_tokyo, &format!("#Time Format: Local\n{log}")), "01");
 }
 
+/// A line for each minute of an hour, in a frame that is too long to be read from its end alone.
+fn hour_of(form: &str, hour: &str) -> String {
+    let start: jiff::Timestamp = format!("{hour}:00:00Z").parse().unwrap();
+    let time = |minute| start + jiff::SignedDuration::from_mins(minute);
+    String::from_iter((0..60).map(|it| format!("{} the service is up\n", time(it).strftime(form))))
+}
+
 #[test]
-fn an_ambiguous_day_of_many_frames_does_not_hide_the_midnight_that_settles_the_order() {
-    let lines = |day: u8, hour: u8| {
-        String::from_iter(
-            (0..60).map(|minute| format!("17/06/{day:02} {hour:02}:{minute:02}:00 INFO up\n")),
-        )
-    };
-    let frames = [lines(9, 20), lines(9, 21), lines(9, 23) + &lines(10, 0), lines(10, 1)];
-    let dated = reading().read_frames(&frames).lines;
-    assert_eq!(dated[120], "2017-06-09T23:00:00Z INFO up");
-    assert_eq!(dated[299], "2017-06-10T01:59:00Z INFO up");
+fn a_date_in_the_middle_of_a_frame_settles_the_order_of_those_around_it() {
+    let hour = |hour| hour_of("%d/%m/%Y %H:%M:%S", hour);
+    let middle = hour("2026-02-05T11") + &hour("2026-02-13T01") + &hour("2026-02-05T12");
+    let dated = reading().read_frames(&[hour("2026-02-05T10"), middle]).lines;
+    assert_eq!([&dated[60][..16], &dated[239][..16]], ["2026-02-05T11:00", "2026-02-05T12:59"]);
+}
+
+#[test]
+fn a_form_is_learned_in_the_middle_of_a_frame_that_spans_days_without_a_year() {
+    let hour = |hour| hour_of("%b %e %H:%M:%S host", hour);
+    let middle = hour("2026-03-02T10") + &hour_of("%s", "2026-03-04T10") + &hour("2026-03-06T10");
+    let dated = reading().read_frames(&[hour("2026-03-01T10"), middle]).lines;
+    assert_eq!(dated[150], "2026-03-04T10:30:00Z the service is up");
+}
+
+#[test]
+fn a_half_of_the_day_is_read_after_any_format() {
+    let text = "[2026-03-01 12:30:00] PM lunch\n[2026-03-01 01:30:00] PM work\n";
+    let reading = reading().time_format("[%Y-%m-%d %H:%M:%S]");
+    reading.dates(text, &["2026-03-01T12:30", "2026-03-01T13:30"]);
 }
