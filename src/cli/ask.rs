@@ -119,6 +119,7 @@ impl History {
         let (output, steps) = (self.common.output, 0..history.steps);
         if self.word.is_some() {
             output.print(["time", "count"], steps.map(|at| [time(at), Cell::Count(count[at])]))?;
+            self.note_earlier_uses(&mut client, count.iter().sum());
         } else if client.scope.is_of_messages() {
             let row = |at: usize| {
                 let [none, debug, info, warn, error, fatal] = Severity::ALL
@@ -132,6 +133,20 @@ impl History {
             output.print(["time", "lines", "bytes"], steps.map(row))?;
         }
         client.add_notes()
+    }
+
+    /// A table of zeros for the default window must not read as if the word had never come.
+    fn note_earlier_uses(&self, client: &mut Client, shown: u64) {
+        let scope = &client.scope;
+        let is_default = scope.window.is_none() && scope.since.is_none() && scope.until.is_none();
+        let is_table = self.common.output.form() == Output::Table;
+        if let Some(word) = self.word.as_deref().filter(|_| shown == 0 && is_default && is_table)
+            && let Ok(total @ 1..) = client.ask::<u64>(&["COUNT", word])
+        {
+            log::note(format!(
+                "all {total} uses are outside this window; to look further back, add --since 30d"
+            ));
+        }
     }
 }
 

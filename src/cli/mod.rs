@@ -70,6 +70,8 @@ enum Command {
     /// Show the latest events that hold a word, or that are of a message
     Lines(lines::Lines),
     /// Ask the daemon for a word's count, or for lines and bytes, over time
+    ///
+    /// It shows the longest window, unless --window, --since or --until says otherwise.
     History(ask::History),
     /// Ask the daemon how much it has read
     Stats(ask::Common),

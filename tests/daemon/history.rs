@@ -120,6 +120,9 @@ fn each_interface_gives_streams_and_spans() {
     assert_eq!(shown.stdout, format!("{}\t3\n{}\t0\n", minutes[0], minutes[1]));
     assert!(shown.stderr.contains(&format!("widened to run from {}", minutes[0])), "{shown:?}");
 
+    let hint = |word| daemon.client(&["history", word, "--output", "table"]).stderr;
+    assert!(hint("late").contains("all 5 uses are outside") && !hint("never").contains("outside"));
+
     assert!(daemon.client(&["top", "--stream", "wbe"]).stderr.contains("no stream has such"));
     daemon.client(&["top", "--since", "soon"]).refused(2, &["--since", "15m"]);
     daemon.client(&["top", "--since", "1h", "--until", "2h"]).refused(1, &["must come before"]);

@@ -172,11 +172,13 @@ fn table(rows: &[Change], width: usize, zone: &TimeZone) -> String {
         expected @ ..10.0 => format!("{} ({expected:.1})", row.count),
         expected => format!("{} ({expected:.0})", row.count),
     };
-    let since = |row: &Change| {
-        let time = row.since.as_deref().and_then(|since| since.parse::<Timestamp>().ok());
-        time.map(|it| it.to_zoned_datetime(zone.clone()).strftime("%H:%M:%S").to_string())
-            .unwrap_or_default()
+    let onset = |row: &Change| {
+        Some(row.since.as_deref()?.parse::<Timestamp>().ok()?.to_zoned_datetime(zone.clone()))
     };
+    let days = Vec::from_iter(rows.iter().filter_map(onset).map(|time| time.date()));
+    let form = if days.iter().all(|day| *day == days[0]) { "%H:%M:%S" } else { "%b %d %H:%M" };
+    let since =
+        |row: &Change| onset(row).map(|it| it.strftime(form).to_string()).unwrap_or_default();
     let stream = |row: &Change| {
         let more =
             Some(row.streams.len() - 1).filter(|&more| more > 0).map(|more| format!(" +{more}"));
@@ -270,6 +272,9 @@ MESSAGE                      CHANGE    COUNT (USUAL)  SINCE     STREAM
 \\u{1b}[2J                    up error  60 (2.5)       10:35:07  …/sites/shop/error.log +1
 ";
         assert_eq!(table(&rows, 89, &TimeZone::UTC), expected);
+        let earlier = Change { since: Some("2026-02-28T14:00:00Z".into()), ..row("a", "b") };
+        let two_days = table(&[earlier, row("c", "d")], 80, &TimeZone::UTC);
+        assert!(two_days.contains("Feb 28 14:00") && two_days.contains("Mar 01 10:35"));
         assert_eq!(table(&[], 80, &TimeZone::UTC), "");
     }
 }
