@@ -14,6 +14,7 @@ mod live;
 mod matches;
 mod messages;
 mod part;
+mod part_panes;
 mod past;
 mod pipeline;
 mod pool;

@@ -1,19 +1,19 @@
 //! What one worker counts for one source in one batch, and the panes that it becomes.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::matches::Matched;
 use super::messages::KeyUses;
+use super::part_panes::{HistoryPanes, WordPanes};
 use crate::counters::{EventKeys, Examples};
-use crate::history::{Amount, Class, GROUP, Grid, HistoryWriter, Key};
+use crate::history::{Class, GROUP};
 use crate::model::{
-    BACKLOG, DAY, KeySpace, MINUTE, PaneMeta, Seen, SourceId, StreamId, TIMELESS, Timeline, Volume,
+    BACKLOG, DAY, KeySpace, MINUTE, Seen, SourceId, StreamId, TIMELESS, Timeline, Volume,
 };
-use crate::run::{Pane, RunWriter};
-use crate::tally::{CellCounts, Tally, Use, sum_by_cell};
+use crate::run::Pane;
+use crate::tally::{Buffer, Tally, Use, sum_by_cell};
 use crate::text::Problems;
 use crate::token::{Kind, Lexicon};
 
@@ -21,6 +21,7 @@ use crate::token::{Kind, Lexicon};
 pub(super) const LIVE: i64 = i64::MAX;
 /// What a cell takes while it is counted and sorted.
 const CELL_BYTES: usize = 200;
+const FEW_CELLS: usize = 1024;
 /// What the key of a message takes then. Its text is shared with the worker.
 const KEY_BYTES: usize = 128;
 
@@ -77,20 +78,24 @@ impl Part {
 /// The text of one stream in one slot of time.
 #[derive(Clone, Copy)]
 pub(super) struct Cell {
-    stream: StreamId,
-    slot: i64,
-    step: i64,
+    pub stream: StreamId,
+    pub slot: i64,
+    pub step: i64,
     pub seen: Seen,
     pub volume: Volume,
 }
 
 impl Cell {
-    fn group(&self) -> u32 {
+    pub fn group(&self) -> u32 {
         self.stream.0 / GROUP
     }
 
+    fn order(&self) -> (i64, StreamId, i64) {
+        (self.day(), self.stream, self.slot)
+    }
+
     /// Cells of one day share a pane of history.
-    fn day(&self) -> i64 {
+    pub fn day(&self) -> i64 {
         match self.slot {
             LIVE => LIVE,
             _ if self.step == TIMELESS => i64::MIN,
@@ -103,7 +108,8 @@ impl Cell {
 pub(super) struct PendingPart {
     pub words: Tally,
     pub messages: KeyUses,
-    pub cells: Vec<Cell>,
+    /// Several may be of one stream and slot.
+    pub cells: Buffer<Cell>,
     pub problems: Problems,
     pub matched: Matched,
     numbers: HashMap<(StreamId, i64), u32>,
@@ -114,7 +120,7 @@ impl PendingPart {
         Self {
             words: Tally::by_cell(lexicon),
             messages: KeyUses::default(),
-            cells: Vec::new(),
+            cells: Buffer::default(),
             problems: Problems::default(),
             matched: Matched::default(),
             numbers: HashMap::default(),
@@ -126,16 +132,27 @@ impl PendingPart {
         let (slot, step) = match second {
             LIVE => (LIVE, MINUTE),
             ..=BACKLOG => (BACKLOG, TIMELESS),
-            _ => (timeline.slot(second, timeline.step(second), 0), timeline.step(second)),
+            _ => {
+                let step = timeline.step(second);
+                (timeline.slot(second, step, 0), step)
+            }
         };
         let seen = Seen::at(second.max(BACKLOG));
         let number = *self.numbers.entry((stream, slot)).or_insert_with(|| {
-            self.cells.push(Cell { stream, slot, step, seen, volume: Volume::default() });
+            self.cells.extend(1, Cell { stream, slot, step, seen, volume: Volume::default() });
             self.cells.len() as u32 - 1
         });
         let cell = &mut self.cells[number as usize];
         cell.seen = cell.seen.union(seen);
         number
+    }
+
+    /// Has later text take new cells, if there are many. One log's text seldom comes back to a cell,
+    /// and a look-up among many is slow.
+    pub fn leave_cells(&mut self) {
+        if self.numbers.len() > FEW_CELLS {
+            self.numbers.clear();
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -150,16 +167,12 @@ impl PendingPart {
         (timeline, now): (&Timeline, i64),
         with_examples: bool,
     ) -> Part {
-        let mut order: Vec<_> = (0..self.cells.len()).collect();
-        order.sort_by_cached_key(|&at| {
-            (self.cells[at].day(), self.cells[at].stream, self.cells[at].slot)
-        });
-        let mut ranks = vec![0; order.len()];
-        (0..).zip(&order).for_each(|(rank, &at)| ranks[at] = rank);
-        let mut cells: Vec<_> = order.into_iter().map(|at| self.cells[at]).collect();
+        let stream = self.cells.first().map_or(StreamId::OTHER, |cell| cell.stream);
+        let (mut cells, ranks) = sorted(self.cells);
         cells.iter_mut().filter(|cell| cell.slot == LIVE).for_each(|it| it.seen = Seen::at(now));
 
-        let (words, messages) = (self.words.take_cells(&ranks), ranked(self.messages, &ranks));
+        let mut words = WordPanes::new(&cells, timeline, with_examples);
+        let (mut history, messages) = (HistoryPanes::new(&cells), ranked(self.messages, &ranks));
         let mut tokens = Kind::ALL.map(|_| vec![0u64; cells.len()]);
         let mut add = |kind: Kind, uses: &[Use]| {
             let sums = &mut tokens[kind as usize][..];
@@ -167,8 +180,12 @@ impl PendingPart {
                 sums[cell as usize] = sums[cell as usize].saturating_add(count);
             }
         };
-        add(Kind::Id, &words.unlisted_ids);
-        words.iter().for_each(|entry| add(entry.kind, entry.uses));
+        let unlisted_ids = self.words.take_cells(&ranks, |entry| {
+            add(entry.kind, entry.uses);
+            words.push(entry);
+            history.push(Class::Token(entry.kind), entry.word, entry.uses);
+        });
+        add(Kind::Id, &unlisted_ids);
         for (kind, sums) in Kind::ALL.map(|kind| (kind, &tokens[kind as usize])) {
             cells.iter_mut().zip(sums).for_each(|(cell, &sum)| cell.volume.tokens[kind] = sum);
         }
@@ -180,16 +197,41 @@ impl PendingPart {
             volume,
             problems: self.problems,
             matched: self.matched,
-            history: history_panes(source, &cells, &words, &messages),
+            history: history.finish(
+                source,
+                &cells,
+                messages.iter().map(|(key, uses)| (&**key, &uses[..])),
+            ),
             keys: messages
                 .into_iter()
                 .map(|(key, uses)| (key, uses.iter().map(|it| it.1).sum()))
                 .collect(),
-            words: word_panes(source, &cells, &words, timeline, with_examples),
-            stream: self.cells.first().map_or(StreamId::OTHER, |cell| cell.stream),
+            words: words.finish(source, &cells),
+            stream,
             shifted: timeline.shifted,
         }
     }
+}
+
+/// One cell for each stream and slot, in the order of their days, streams and slots. Also the rank
+/// there of each of `cells`.
+fn sorted(cells: Buffer<Cell>) -> (Buffer<Cell>, Vec<u32>) {
+    let key = |at: &u32| cells[*at as usize].order();
+    let mut order = Vec::from_iter(0..cells.len() as u32);
+    order.sort_by_key(key);
+    let (mut sorted, mut ranks) = (Buffer::<Cell>::default(), vec![0; cells.len()]);
+    for at in order {
+        let cell = cells[at as usize];
+        match sorted.last_mut().filter(|last| last.order() == cell.order()) {
+            Some(same) => {
+                same.seen = same.seen.union(cell.seen);
+                same.volume.merge(&cell.volume);
+            }
+            None => _ = sorted.extend(1, cell),
+        }
+        ranks[at as usize] = sorted.len() as u32 - 1;
+    }
+    (sorted, ranks)
 }
 
 /// Keys in order, each with its counts by the ranks of their cells.
@@ -203,127 +245,4 @@ fn ranked(keys: KeyUses, ranks: &[u32]) -> RankedKeys {
         sum_by_cell(uses);
     }
     keys
-}
-
-/// Sorts cells into groups by a key. It gives each cell's group, and what each group covers.
-fn group<K: Ord>(
-    source: SourceId,
-    cells: &[Cell],
-    key: impl Fn(&Cell) -> K,
-) -> (Vec<usize>, Vec<PaneMeta>) {
-    let (mut groups, mut metas) = (BTreeMap::new(), Vec::<PaneMeta>::new());
-    let of_cells = cells.iter().map(|cell| {
-        let own =
-            PaneMeta { to: cell.seen.last, ..PaneMeta::words(source, cell.slot, cell.volume) };
-        let group = *groups.entry(key(cell)).or_insert(metas.len());
-        match metas.get_mut(group) {
-            Some(meta) => *meta = meta.merge(own),
-            None => metas.push(own),
-        }
-        group
-    });
-    (of_cells.collect(), metas)
-}
-
-/// A pane for each stretch of time that windows keep apart.
-fn word_panes(
-    source: SourceId,
-    cells: &[Cell],
-    words: &CellCounts,
-    timeline: &Timeline,
-    with_examples: bool,
-) -> Vec<(Pane, Examples)> {
-    let window_cell =
-        |cell: &Cell| if cell.slot == LIVE { Some(LIVE) } else { timeline.cell(cell.slot) };
-    let (groups, metas) = group(source, cells, window_cell);
-    let mut runs: Vec<(RunWriter, Examples)> = metas.iter().map(|_| Default::default()).collect();
-    let (mut sums, mut touched) = (vec![None::<(u64, Seen)>; metas.len()], Vec::new());
-    let places = Vec::from_iter(groups.into_iter().zip(cells).map(|(group, it)| (group, it.seen)));
-    for entry in words.iter() {
-        let mut uses = entry.uses;
-        while let Some(&(first, _)) = uses.first() {
-            let ((group, mut seen), mut count) = (places[first as usize], 0u64);
-            while let [(cell, more), rest @ ..] = uses
-                && let (own, own_seen) = places[*cell as usize]
-                && own == group
-            {
-                (count, seen, uses) = (count.saturating_add(*more), seen.union(own_seen), rest);
-            }
-            match &mut sums[group] {
-                Some(sum) => *sum = (sum.0.saturating_add(count), sum.1.union(seen)),
-                none => {
-                    *none = Some((count, seen));
-                    touched.push(group);
-                }
-            }
-        }
-        for group in touched.drain(..) {
-            let ((count, seen), (run, examples)) =
-                (sums[group].take().unwrap_or_default(), &mut runs[group]);
-            run.push(entry.word, count, seen);
-            examples.extend(with_examples.then(|| entry.example.cloned()));
-        }
-    }
-    let pane =
-        |(meta, (run, examples)): (_, (RunWriter, _))| (Pane { meta, run: run.finish() }, examples);
-    metas.into_iter().zip(runs).map(pane).collect()
-}
-
-/// A pane for each day. The cells are in the order of their days, streams and slots.
-fn history_panes(
-    source: SourceId,
-    cells: &[Cell],
-    words: &CellCounts,
-    messages: &RankedKeys,
-) -> Vec<Pane> {
-    let (days, mut metas) = group(source, cells, Cell::day);
-    for (cell, &day) in cells.iter().zip(&days) {
-        let (meta, space, volume) = (metas[day], KeySpace::HISTORY, Volume::default());
-        let from = if cell.step == TIMELESS { BACKLOG } else { meta.from };
-        metas[day] = PaneMeta { space, from, step: cell.step, volume, ..meta };
-    }
-    let mut writers = Vec::from_iter(metas.iter().map(|_| HistoryWriter::for_batch()));
-    // The cells of one day and one group of streams share their records.
-    let (mut records, mut places) = (Vec::new(), Vec::with_capacity(cells.len()));
-    for same in cells.chunk_by(|a, b| (a.day(), a.group()) == (b.day(), b.group())) {
-        let (day, end) = (days[places.len()], (places.len() + same.len()) as u32);
-        let grid = match same[0].slot == LIVE || same[0].step == TIMELESS {
-            true => Grid::TIMELESS,
-            false => Grid::of(same.iter().map(|cell| cell.slot)),
-        };
-        places.extend(
-            same.iter().map(|it| (records.len() as u32, grid.position(it.stream, it.slot))),
-        );
-        records.push((day, same[0].group(), grid, end));
-    }
-    let (mut key, mut placed) = (Key::default(), Vec::new());
-    let mut write = |class, text: &[u8], mut uses: &[Use]| {
-        key.set(class, text);
-        while let Some(&(first, _)) = uses.first() {
-            let (day, group, grid, end) = records[places[first as usize].0 as usize];
-            let own;
-            (own, uses) = uses.split_at(uses.iter().take_while(|it| it.0 < end).count());
-            placed.clear();
-            placed.extend(own.iter().map(|&(cell, count)| (places[cell as usize].1, count)));
-            // Where there are no times, a stream's cells have one position.
-            if metas[day].step == TIMELESS {
-                sum_by_cell(&mut placed);
-            }
-            writers[day].push(key.of_group(group), grid, &placed);
-        }
-    };
-    for amount in Amount::all() {
-        let of_cell =
-            |(rank, cell): (u32, &Cell)| Some((rank, cell.volume.amounts().nth(amount.0)?));
-        let uses: Vec<_> = (0..).zip(cells).filter_map(of_cell).filter(|it| it.1 > 0).collect();
-        write(Class::Amount, amount.name().as_bytes(), &uses);
-    }
-    messages.iter().for_each(|(key, uses)| write(Class::Message, key.as_bytes(), uses));
-    for kind in Kind::ALL {
-        let of_kind = words.iter().filter(|entry| entry.kind == kind);
-        of_kind.for_each(|entry| write(Class::Token(kind), entry.word, entry.uses));
-    }
-    let panes =
-        metas.into_iter().zip(writers).map(|(meta, it)| Pane { meta, run: it.run.finish() });
-    panes.filter(|pane| pane.run.bytes > 0).collect()
 }

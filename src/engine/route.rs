@@ -12,7 +12,7 @@ use crate::input::{Chunk, OwnTime, is_stream_name};
 use crate::model::{BACKLOG, HOUR, Origin, Seen, Stamp, StreamId, Timeline};
 use crate::tally::{Router, Tally};
 use crate::text::time::Stamper;
-use crate::text::{Format, Problem, Problems, Record, TextRules};
+use crate::text::{Format, PlainLines, Problem, Problems, Record, TextRules};
 
 /// A timestamp that is no further ahead than this is put down to clocks that differ a little.
 const CLOCK_SKEW_SECONDS: i64 = 60;
@@ -47,6 +47,8 @@ pub(super) struct ChunkRouter<'a> {
     messages: Option<&'a mut MessageCounter>,
     /// Whether the words of a line are counted with its shape, once its message has needed that.
     counts_by_shape: bool,
+    /// Whether that is all there is to counting a plain line: it has no sender, and keeps its stamp.
+    takes_plain_lines: bool,
     /// Where the last line counts.
     spot: Spot,
     streams: &'a Streams,
@@ -83,10 +85,16 @@ impl<'a> ChunkRouter<'a> {
             OwnTime::Written(seed) => (Some(Stamper::new(&rules.time, rules, seed)), None),
         };
         buffers.pieces.clear();
+        let counts_by_shape = part.words.gains_by_shapes();
+        let takes_plain_lines = counts_by_shape
+            && messages.is_some()
+            && !(rules.event_time && stamper.is_some())
+            && !(chunk.labels.by_sender && chunk.frame.may_have_syslog());
         let mut router = Self {
             chunk,
             examples,
-            counts_by_shape: part.words.gains_by_shapes(),
+            counts_by_shape,
+            takes_plain_lines,
             part,
             buffers,
             messages,
@@ -105,6 +113,7 @@ impl<'a> ChunkRouter<'a> {
             problems: Problems::default(),
         };
         if !chunk.labels.by_sender {
+            router.part.leave_cells();
             router.stream = router.stream_of(None);
         }
         router
@@ -229,6 +238,16 @@ impl<'a> ChunkRouter<'a> {
         self.spot.cell = cell;
     }
 
+    /// Adds the line with this number to the last piece.
+    #[inline(always)]
+    fn note_line(&mut self, number: u64, text: &str) {
+        if let Some(piece) = self.buffers.pieces.last_mut() {
+            piece.lines += number.saturating_sub(self.last_line);
+            piece.bytes += text.len() as u64 + 1;
+        }
+        self.last_line = self.last_line.max(number);
+    }
+
     /// Some seconds that are sure to share a slot with `second`.
     fn same_slot(&self, second: i64) -> Range<i64> {
         match second {
@@ -282,10 +301,38 @@ impl Router for ChunkRouter<'_> {
         }
         if let Some(piece) = self.buffers.pieces.last_mut() {
             piece.text.end = text.len();
-            piece.lines += record.line.saturating_sub(self.last_line);
-            piece.bytes += record.text.len() as u64 + 1;
         }
-        self.last_line = self.last_line.max(record.line);
+        self.note_line(record.line, record.text);
+    }
+
+    fn route_plain(&mut self, lines: PlainLines) -> usize {
+        let is_ready = self.takes_plain_lines && self.is_own_stream;
+        let Some(messages) = self.messages.take_if(|_| is_ready) else { return 0 };
+        let (start, mut number) = (self.buffers.text.len(), lines.number);
+        let taken = messages.queue_plain(
+            lines,
+            #[inline(always)]
+            |line, text| {
+                let own = match &mut self.stamper {
+                    Some(stamper) => {
+                        Some(stamper.date_on_same_day(text, lines.envelope_time(line))?)
+                    }
+                    None => self.told,
+                };
+                let second = self.second(own);
+                self.enter(self.stream, second, start);
+                self.note_line(number, text);
+                number += 1;
+                Some(Spot {
+                    is_uncounted: true,
+                    start: self.chunk.frame.start_of(text),
+                    ..self.spot
+                })
+            },
+        );
+        messages.read_queued((&mut self.part.words, self.examples));
+        self.messages = Some(messages);
+        taken
     }
 
     fn drain(&mut self, count: &mut dyn FnMut(&mut Tally, &str)) {

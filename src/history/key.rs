@@ -34,6 +34,12 @@ impl Amount {
         Self::NAMES[self.0]
     }
 
+    /// How much of this a volume has.
+    #[inline]
+    pub fn of(self, volume: &Volume) -> u64 {
+        volume.amounts().nth(self.0).unwrap_or(0)
+    }
+
     /// A volume that has nothing but so much of this.
     pub fn volume(self, count: u64) -> Volume {
         let mut amounts = [0; Self::NAMES.len()];

@@ -32,12 +32,20 @@ pub struct Labels {
     pub time: OwnTime,
     /// It overrides what the lines say of themselves.
     pub severity: Option<Severity>,
+    /// How many bytes of their file are known to come after them.
+    pub unread: u64,
 }
 
 impl Labels {
     /// Lines of which only the stream is known.
     pub fn of(stream: impl Into<Arc<str>>) -> Self {
-        Self { stream: stream.into(), by_sender: false, time: OwnTime::Unknown, severity: None }
+        Self {
+            stream: stream.into(),
+            by_sender: false,
+            time: OwnTime::Unknown,
+            severity: None,
+            unread: 0,
+        }
     }
 }
 

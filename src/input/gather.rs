@@ -183,7 +183,7 @@ impl Gatherer {
         let chunk = |Group { envelope, frame, .. }| {
             let Envelope { stream, by_sender, time, severity, stamp, .. } = envelope;
             let time = time.map_or(OwnTime::Unknown, OwnTime::At);
-            let labels = Labels { stream, by_sender, time, severity };
+            let labels = Labels { stream, by_sender, time, severity, unread: 0 };
             let mut labeller = Labeller::new(self.destination.clone(), self.origin.clone(), labels);
             Chunk { stamp, ..labeller.chunk(frame) }
         };

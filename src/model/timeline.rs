@@ -127,6 +127,10 @@ impl Timeline {
     /// Stamps in one cell will never again be on different sides of a window's edge, so their runs
     /// may be merged. `None` is the cell of all that is left to the totals.
     pub fn cell(&self, stamp: i64) -> Option<i64> {
+        // Most of a backlog is plainly too old, which takes no division to tell.
+        if stamp < self.now - (2 + GRACE_SLIDES) * self.longest().length - self.lateness {
+            return None;
+        }
         let edges = self.windows.iter().filter_map(|&window| {
             let edge = stamp - stamp.rem_euclid(window.pane());
             (edge >= self.first_edge(window)).then_some(edge)
@@ -152,9 +156,10 @@ impl Timeline {
     /// the [`HOUR`], or as [`TIMELESS`].
     pub fn step(&self, stamp: i64) -> i64 {
         let end = stamp - stamp.rem_euclid(DAY) + DAY;
-        let (age, last_edge) = (self.confirmed() - end, self.first_edge(self.longest()));
+        let (age, is_past_windows) =
+            (self.confirmed() - end, || end <= self.first_edge(self.longest()));
         match age {
-            _ if stamp <= BACKLOG || age >= self.keep && end <= last_edge => TIMELESS,
+            _ if stamp <= BACKLOG || age >= self.keep && is_past_windows() => TIMELESS,
             BY_THE_MINUTE.. => HOUR,
             _ => MINUTE,
         }

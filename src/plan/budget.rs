@@ -57,7 +57,7 @@ impl Budget {
         let percent = |share: usize| memory.saturating_sub(Self::FIXED) / 100 * share;
         Self {
             shared: percent(62),
-            cache: percent(44).saturating_sub(8 << 20),
+            cache: percent(44).saturating_sub(11 << 20),
             inputs: percent(58),
             panes: percent(Self::PANES_PERCENT),
             examples: percent(5),

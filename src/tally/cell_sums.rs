@@ -1,7 +1,6 @@
 //! Adds up one word's uses by their cells, and lists them in order without sorting.
 
 use super::cells::Use;
-use super::memory::Buffer;
 use super::slots::set_bits;
 
 const BITS: usize = u64::BITS as usize;
@@ -35,13 +34,13 @@ impl CellSums {
 
     /// Appends the sums in the order of their cells, and starts again from nothing.
     #[inline]
-    pub fn drain_into(&mut self, uses: &mut Buffer<Use>) {
+    pub fn drain_into(&mut self, uses: &mut Vec<Use>) {
         for (first, used) in (0..).step_by(BITS).zip(&mut self.used) {
             for index in set_bits(std::mem::take(used)).map(|bit| first + bit) {
                 let Group { used, sums } = &mut self.groups[index];
                 for member in set_bits(std::mem::take(used)) {
                     let cell = (index * BITS + member) as u32;
-                    uses.extend(1, (cell, std::mem::take(&mut sums[member % BITS])));
+                    uses.push((cell, std::mem::take(&mut sums[member % BITS])));
                 }
             }
         }

@@ -182,7 +182,7 @@ impl Cells {
     }
 
     pub fn bytes(&self) -> usize {
-        // In `finish`, each spelling becomes an entry, a word, a use and two records.
+        // In `finish`, each spelling becomes an entry and two records.
         const SPELLING_BYTES: usize = 112;
         self.notes.len() * SPELLING_BYTES
             + 2 * size_of_val(&self.log[..])
@@ -190,13 +190,14 @@ impl Cells {
             + self.text.len()
     }
 
-    /// `ranks` gives each cell the number under which it is listed.
+    /// See [`Tally::take_cells`](super::Tally::take_cells).
     pub fn finish(
         mut self,
-        (table, templates, examples): (&Table, &Templates, Examples),
+        (table, templates, examples): (&Table, &Templates, &Examples),
         lexicon: &Lexicon,
         ranks: &[u32],
-    ) -> CellCounts {
+        mut visit: impl FnMut(CellEntry),
+    ) -> Vec<Use> {
         let mut respelled = Vec::new();
         let mut entries = Vec::with_capacity(table.len() + self.others.len());
         for (spelling, number, Note(index)) in table.iter(|| 1) {
@@ -226,18 +227,16 @@ impl Cells {
         let (ends, logged) = by_spelling(&log, spellings);
         drop(log);
         let ranked = |(cell, count): Use| (ranks[cell as usize], count);
-        let unlisted_ids = self.unlisted_ids.iter().copied().map(ranked).collect();
-        let mut counts = CellCounts { examples, unlisted_ids, ..CellCounts::default() };
-        counts.words.reserve_exact(entries.len());
-        let mut sums = CellSums::new(ranks.len());
+        let (mut sums, mut uses) = (CellSums::new(ranks.len()), Vec::new());
         for same in entries.chunk_by(|a, b| a.prefix == b.prefix && a.token == b.token) {
             let mut notes = same.iter().map(|entry| entry.note);
             let (token, note) = (same[0].token, notes.find(|&it| it != Note::NONE));
             if lexicon.stops(token) {
                 continue;
             }
+            uses.clear();
             if let ([only], true) = (same, ends.is_empty()) {
-                counts.uses.extend(1, ranked((only.cell, only.count)));
+                uses.push(ranked((only.cell, only.count)));
             } else {
                 for entry in same {
                     let place = ends.get(entry.spelling as usize..).and_then(<[_]>::first_chunk);
@@ -245,13 +244,13 @@ impl Cells {
                     earlier.iter().for_each(|&number| sums.add(ranked(unpack(number))));
                     sums.add(ranked((entry.cell, entry.count)));
                 }
-                sums.drain_into(&mut counts.uses);
+                sums.drain_into(&mut uses);
             }
-            counts.text.extend_from_slice(token);
-            let ends = [counts.text.len() as u32, counts.uses.len() as u32];
-            counts.words.push((ends, lexicon.tokenizer.kind(token), note.unwrap_or(Note::NONE)));
+            let (kind, example) =
+                (lexicon.tokenizer.kind(token), note.and_then(|it| examples.get(it)));
+            visit(CellEntry { word: token, kind, uses: &uses, example });
         }
-        counts
+        self.unlisted_ids.iter().copied().map(ranked).collect()
     }
 }
 
@@ -273,7 +272,7 @@ fn by_spelling(log: &[Logged], spellings: usize) -> (Vec<u32>, Buffer<u64>) {
     (bounds, sorted)
 }
 
-/// One word of a [`CellCounts`].
+/// One word, with its counts by cell.
 #[derive(Clone, Copy, Debug)]
 pub struct CellEntry<'a> {
     /// UTF-8.
@@ -282,29 +281,4 @@ pub struct CellEntry<'a> {
     /// In ascending order of their cells' ranks, by which they name them.
     pub uses: &'a [Use],
     pub example: Option<&'a Arc<Example>>,
-}
-
-/// Finished counts by cell.
-#[derive(Default)]
-pub struct CellCounts {
-    text: Vec<u8>,
-    uses: Buffer<Use>,
-    /// Where each word ends in the two.
-    words: Vec<([u32; 2], Kind, Note)>,
-    examples: Examples,
-    /// The ids that have no count of their own, by rank. A rank may come more than once.
-    pub unlisted_ids: Vec<Use>,
-}
-
-impl CellCounts {
-    /// Each word once, in ascending order.
-    pub fn iter(&self) -> impl Iterator<Item = CellEntry<'_>> {
-        let mut starts = [0; 2];
-        self.words.iter().map(move |&(ends, kind, note)| {
-            let [text, uses] = [0, 1].map(|at| starts[at] as usize..ends[at] as usize);
-            starts = ends;
-            let example = self.examples.get(note);
-            CellEntry { word: &self.text[text], kind, uses: &self.uses[uses], example }
-        })
-    }
 }

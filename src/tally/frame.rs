@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::tokens::Tally;
 use crate::model::Origin;
 use crate::text::pairs::PairRow;
-use crate::text::{Extracted, Extractor, Format, Frame, Problem, Problems, Record};
+use crate::text::{
+    Extracted, Extractor, Format, Frame, PlainLines, Problem, Problems, Reader, Record,
+};
 
 /// A router is drained once it has been given this much text.
 const ROUTED_BYTES: usize = 4 << 20;
@@ -25,8 +27,37 @@ pub trait Router {
     /// Takes the frame's next record, and keeps its text and a line feed for [`Self::drain`].
     fn route(&mut self, record: Record<'_>);
 
+    /// Counts some of the first `lines` by itself, and says how many.
+    fn route_plain(&mut self, _lines: PlainLines) -> usize {
+        0
+    }
+
     /// Hands over all text that it has kept, each piece with its tally.
     fn drain(&mut self, count: &mut dyn FnMut(&mut Tally, &str));
+}
+
+/// Gives a router a frame's lines, and drains it whenever it holds much text.
+struct Routing<'a> {
+    router: &'a mut dyn Router,
+    count: &'a mut dyn FnMut(&mut Tally, &str),
+    bytes: usize,
+}
+
+impl Reader for Routing<'_> {
+    #[inline(always)]
+    fn record(&mut self, record: Record<'_>) {
+        self.bytes += record.text.len();
+        self.router.route(record);
+        if self.bytes >= ROUTED_BYTES {
+            self.router.drain(self.count);
+            self.bytes = 0;
+        }
+    }
+
+    #[inline(always)]
+    fn plain_lines(&mut self, lines: PlainLines) -> usize {
+        self.router.route_plain(lines)
+    }
 }
 
 /// Counts a frame. With an origin for `examples`, each new word keeps a line that holds it.
@@ -54,15 +85,8 @@ pub fn count_frame(
             empty(tally);
         }),
         Target::Many(router) => {
-            let mut routed = 0;
-            let extracted = extractor.records(frame, &mut |record| {
-                routed += record.text.len();
-                router.route(record);
-                if routed >= ROUTED_BYTES {
-                    router.drain(&mut count);
-                    routed = 0;
-                }
-            });
+            let extracted =
+                extractor.show(frame, &mut Routing { router, count: &mut count, bytes: 0 });
             router.drain(&mut count);
             extracted
         }

@@ -23,7 +23,7 @@ mod templates;
 mod tokens;
 mod values;
 
-pub use cells::{CellCounts, CellEntry, MOST_CELLS, Use, sum_by_cell};
+pub use cells::{CellEntry, MOST_CELLS, Use, sum_by_cell};
 pub use counts::{Counts, Entry, Subtotal};
 pub use example::Example;
 pub use frame::{Router, Target, count_frame};

@@ -144,11 +144,9 @@ fn lines_that_are_counted_by_their_shapes_equal_a_naive_recount_in_each_cell() {
 
         let (ranks, mut found) =
             ([2, 0, 1], [(); 3].map(|()| (BTreeMap::new(), ByKind::default())));
-        let counts = tally.take_cells(&ranks);
         let text = String::from_iter(lines.iter().flat_map(|it| [&it.1, "\n"]));
         let seen = without_unseen(&text, &mut String::new()).replace('\t', " ");
-        counts.unlisted_ids.iter().for_each(|it| found[it.0 as usize].1[Kind::Id] += it.1);
-        for CellEntry { word, kind, uses, example } in counts.iter() {
+        let unlisted_ids = tally.take_cells(&ranks, |CellEntry { word, kind, uses, example }| {
             let word = str::from_utf8(word).unwrap();
             assert!(uses.is_sorted_by(|a, b| a.0 < b.0));
             for &(rank, count) in uses {
@@ -163,7 +161,8 @@ fn lines_that_are_counted_by_their_shapes_equal_a_naive_recount_in_each_cell() {
                     "seed {seed}: {word} in {shown}"
                 );
             }
-        }
+        });
+        unlisted_ids.iter().for_each(|it| found[it.0 as usize].1[Kind::Id] += it.1);
         for (cell, rank) in (0..).zip(ranks) {
             let own = lines.iter().filter(|it| it.0 == cell).map(|it| format!("{}\n", it.1));
             assert_eq!(
@@ -183,8 +182,8 @@ fn a_tally_reckons_with_each_fixed_word_in_each_cell() {
     let mut tally = Tally::by_cell(Arc::default());
     count_by_shapes(&mut tally, &Vec::from_iter((0..1000).map(|cell| (cell, line.clone()))));
     let reckoned = tally.bytes();
-    let counts = tally.take_cells(&Vec::from_iter(0..1000));
-    let uses: usize = counts.iter().map(|entry| entry.uses.len()).sum();
+    let mut uses = 0;
+    tally.take_cells(&Vec::from_iter(0..1000), |entry| uses += entry.uses.len());
     assert_eq!(uses, 401 * 1000);
     assert!(reckoned > uses * size_of::<Use>(), "{reckoned} bytes");
 }
@@ -195,10 +194,10 @@ fn the_sums_of_many_cells_come_in_order() {
     for size in [0, 1, 50, 20_000] {
         let mut uses = Vec::from_iter((0..size).map(|_| (rng.u32(..9000), rng.u64(1..9))));
         uses.iter().for_each(|&it| sums.add(it));
-        let mut found = Buffer::default();
+        let mut found = Vec::new();
         sums.drain_into(&mut found);
         sum_by_cell(&mut uses);
-        assert_eq!(found[..], uses);
+        assert_eq!(found, uses);
     }
 }
 

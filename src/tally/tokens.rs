@@ -6,7 +6,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use fearless_simd::Level;
 
-use super::cells::{CellCounts, Cells, Times};
+use super::cells::{CellEntry, Cells, Times, Use};
 use super::counter::{Counter, Sum};
 use super::counts::{Counts, MOST_SUMMED_ALONE, Subtotal};
 use super::example::Examples;
@@ -274,12 +274,15 @@ impl Tally {
             + partitions
     }
 
-    /// The counts of a tally that counts by cell. `ranks` gives each cell its number in them.
-    pub fn take_cells(mut self, ranks: &[u32]) -> CellCounts {
+    /// Shows `visit` each word of a tally that counts by cell, in ascending order. `ranks` gives each
+    /// cell its number there, which cells may share.
+    ///
+    /// It returns the uses of ids that have no count of their own. Those may name a rank twice.
+    pub fn take_cells(mut self, ranks: &[u32], visit: impl FnMut(CellEntry)) -> Vec<Use> {
         let mut cells = self.cells.unwrap_or_default();
         self.cold.close(&mut cells);
-        let counted = (&self.spellings, &self.templates, self.cold.examples);
-        cells.finish(counted, &self.cold.lexicon, ranks)
+        let counted = (&self.spellings, &self.templates, &self.cold.examples);
+        cells.finish(counted, &self.cold.lexicon, ranks, visit)
     }
 
     /// Hands over what has been counted, and starts again from nothing.

@@ -21,7 +21,9 @@ pub mod time;
 mod utf8;
 mod whole;
 
-pub use extract::{Extracted, Extractor, FieldSurvey, NoField, Record};
+pub use extract::{
+    Extracted, Extractor, FieldSurvey, NoField, PlainLine, PlainLines, Reader, Record,
+};
 pub use format::value::{Scalar, is_path};
 pub use frame::{EventCursor, Frame, Framer, FramerState, FramerStateV1};
 pub use problem::{Problem, Problems};

@@ -174,7 +174,7 @@ fn padded(rest: &[u8]) -> [u8; BLOCK] {
 /// branch depends on the text.
 #[inline(always)]
 fn write_positions<S: Simd>(simd: S, bits: u64, base: u32, out: &mut [u32; BLOCK + 8]) -> usize {
-    // Only there is compressing one instruction.
+    // Only AVX-512 compresses in one instruction.
     #[cfg(target_arch = "x86_64")]
     if simd.level().as_avx512().is_some() {
         let places = u8x64::from_fn(simd, |at| at as u8);

@@ -94,6 +94,62 @@ pub fn line_feeds(bytes: &[u8]) -> u64 {
     in_blocks + memchr::memchr_iter(b'\n', rest).count() as u64
 }
 
+/// The places of a text's line feeds. It finds many at a time, with no branch that hangs on the
+/// length of a usual line.
+pub struct LineFeeds<'a> {
+    text: &'a [u8],
+    searched: usize,
+    /// Those in `next..found` are still to be given.
+    places: [usize; FEEDS_AT_ONCE + BLOCK],
+    next: usize,
+    found: usize,
+}
+
+const FEEDS_AT_ONCE: usize = 64;
+
+impl<'a> LineFeeds<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, searched: 0, places: [0; _], next: 0, found: 0 }
+    }
+
+    #[inline(never)]
+    fn search(&mut self) {
+        let (text, places, mut at, mut found) = (self.text, &mut self.places, self.searched, 0);
+        dispatch!(Level::new(), simd => while found < FEEDS_AT_ONCE && at < text.len() {
+            let mut feeds = match text[at..].first_chunk() {
+                Some(block) => u8x64::load_array_ref(simd, block).simd_eq(b'\n').to_bitmask(),
+                None => memchr::memchr_iter(b'\n', &text[at..]).map(|bit| 1 << bit).sum(),
+            };
+            let count = feeds.count_ones() as usize;
+            for two in places[found..].as_chunks_mut::<2>().0 {
+                for place in two {
+                    *place = at + feeds.trailing_zeros() as usize;
+                    feeds &= feeds.wrapping_sub(1);
+                }
+                if feeds == 0 {
+                    break;
+                }
+            }
+            (at, found) = (at + BLOCK, found + count);
+        });
+        (self.searched, self.next, self.found) = (at, 0, found);
+    }
+}
+
+impl Iterator for LineFeeds<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        if self.next == self.found {
+            self.search();
+        }
+        let place = *self.places[..self.found].get(self.next)?;
+        self.next += 1;
+        Some(place)
+    }
+}
+
 /// Where the first of the bytes `a` and `b` is. It is for short distances, over which a call of
 /// `memchr` would take longer than the search.
 #[inline(always)]
@@ -121,6 +177,13 @@ pub fn first_near(bytes: &[u8], [a, b]: [u8; 2]) -> Option<usize> {
 pub fn compress<S: Simd>(simd: S, from: &[u8], kept: u64, to: &mut [u8]) -> usize {
     static SET_BITS: [[u8; 16]; 256] = set_bits_by_byte();
     let (from, to, mut length) = (&from[..BLOCK + 16], &mut to[..BLOCK + 16], 0);
+    // AVX-512 has one instruction for it.
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx512().is_some() {
+        let block = u8x64::from_slice(simd, &from[..BLOCK]);
+        block.compress(mask8x64::from_bitmask(simd, kept)).store_slice(&mut to[..BLOCK]);
+        return kept.count_ones() as usize;
+    }
     for (index, bits) in kept.to_le_bytes().into_iter().enumerate() {
         let places = u8x16::load_array_ref(simd, &SET_BITS[usize::from(bits)]);
         let bytes = u8x16::from_slice(simd, &from[8 * index..8 * index + 16]);
@@ -191,6 +254,16 @@ mod tests {
             let bytes =
                 Vec::from_iter((0..length).map(|it| if it < at { b'x' } else { b"ab"[it % 2] }));
             assert_eq!(first_near(&bytes, *b"ab"), (at < length).then_some(at));
+        }
+    }
+
+    #[test]
+    fn line_feeds_are_found_in_order_however_dense_they_are() {
+        for length in (0..40 * BLOCK).step_by(13) {
+            let mut rng = fastrand::Rng::with_seed(length as u64);
+            let rarity = rng.choice([1, 2, 30, 300]).unwrap();
+            let text = Vec::from_iter((0..length).map(|_| b"\nx"[rng.usize(..rarity).min(1)]));
+            assert!(LineFeeds::new(&text).eq(memchr::memchr_iter(b'\n', &text)), "{length}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! Spans and streams, over days of virtual time.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -12,7 +13,8 @@ use wordtide::model::{DAY, HOUR, KeySpace, MINUTE, Row, SequenceId, Stamp, TIMEL
 use wordtide::plan::{Budget, Plan};
 use wordtide::query::{Answer, Executor, Question, Reach, Scope, is_current};
 use wordtide::text::time::Dater;
-use wordtide::text::{Extractor, Problem};
+use wordtide::text::{Extractor, Problem, TextRules};
+use wordtide::token::{Lexicon, Tokenizer};
 
 use crate::rig::*;
 
@@ -22,7 +24,7 @@ const STREAMS: [&str; 4] = ["shop/cart/app", "shop/pay/app", "db.log", "10.0.0.1
 fn plan_keeping(state: &std::path::Path, budget: Budget, event_time: bool) -> Plan {
     let mut plan = Plan { keep: KEEP, ..plan(state, budget) };
     for source in &mut plan.sources {
-        std::sync::Arc::make_mut(&mut source.rules).event_time = event_time;
+        Arc::make_mut(&mut source.rules).event_time = event_time;
     }
     plan
 }
@@ -487,4 +489,40 @@ fn a_span_without_a_start_begins_with_the_first_text() {
     assert!(notes(START - HOUR).contains("not fully covered: the counts begin at"));
     deliver(&executor, vec![chunk(&executor.ledger, "files", Stamp::Backlog, "undated\n")], START);
     assert!(notes(START - MINUTE).contains("no timestamps"));
+}
+
+#[test]
+fn a_long_backlog_that_goes_over_its_minutes_again_equals_a_recount() {
+    let (state, rng) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(1));
+    // Only under the default tokenizer are lines counted by their shapes.
+    let (lexicon, rules) = (Arc::<Lexicon>::default(), Arc::new(TextRules::new(Tokenizer::Words)));
+    let mut plan = plan_keeping(state.path(), Budget::of(256 << 20), false);
+    plan.sources
+        .iter_mut()
+        .for_each(|it| (it.lexicon, it.rules) = (lexicon.clone(), rules.clone()));
+    let executor = open_plan(Plan { lexicon, ..plan }, START);
+    let (mut model, mut chunks) = (Model { now: START, latest: START, ..Model::default() }, vec![]);
+    let forms = [
+        ("", "\n"),
+        ("", "\r\n"),
+        (" stdout F", "\n"),
+        ("", "\n"),
+        (" stderr F:\u{e9}\u{e9}\u{e9}\u{e9}", "\n"),
+    ];
+    for (index, (envelope, line_end)) in forms.into_iter().enumerate() {
+        let (source, stream, mut input) = (SOURCES[0], STREAMS[index % 2], String::new());
+        for minute in 0..1500 {
+            let time = START - 30 * HOUR + minute * MINUTE + rng.i64(0..2 * MINUTE);
+            let words = format!("took w{} w{}", rng.u8(1..30), rng.u8(1..5));
+            let line = format!("{}{envelope} {words}{line_end}", rfc3339(time));
+            input += &line;
+            let bytes = line.len() as u64;
+            model.lines.push(Line { time, window_time: time, source, stream, text: words, bytes });
+        }
+        chunks.push(dated(&executor, source, stream, Stamp::Backlog, &input));
+    }
+    deliver(&executor, chunks, START);
+    for round in 0..60 {
+        check(&executor, &model, rng, &format!("round {round}"));
+    }
 }

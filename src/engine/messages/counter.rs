@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::MessageState;
 use super::keys::{Candidate, Verdict};
-use super::recent::{BlockWriter, Entry, Name, Start, Texts};
+use super::recent::{Chain, Gathered, Name};
 use crate::input::Chunk;
 use crate::model::{Origin, Severity, StreamId};
 use crate::tally::Tally;
 use crate::text::event::{Event, EventQueue, Events, Lines, Visitor};
 use crate::text::message::{KeyId, pattern_of, rest_of};
-use crate::text::{Extractor, Frame, Record};
+use crate::text::{Extractor, Frame, PlainLine, PlainLines, Record};
 
 /// A worker forgets which keys are stored once it has met this many.
 const MOST_SLOTS: usize = 4096;
@@ -22,8 +23,6 @@ const SAMPLED_LINES: usize = 12;
 /// A first look at those lines reads this many of the plain words that end each.
 const SKIMMED_WORDS: usize = 5;
 const LARGE_BYTES: usize = 32 << 10;
-/// The most memory for gathering events that a worker keeps from chunk to chunk.
-const KEPT_BYTES: usize = 2 << 20;
 
 /// Each key's cells and its counts there. A cell may come more than once.
 pub type KeyUses = HashMap<Arc<str>, Vec<(u32, u64)>>;
@@ -77,8 +76,8 @@ struct Slot {
     is_stored: bool,
     is_logged: bool,
     uses: Vec<(u32, u64)>,
-    /// The streams that have the key, each with the index of a block, even if no texts are kept.
-    blocks: Vec<(u32, u32)>,
+    /// The streams that have the key, each with its events, even if no texts are kept.
+    chains: SmallVec<[(u32, Chain); 1]>,
 }
 
 #[derive(Default)]
@@ -89,11 +88,7 @@ struct Table {
     slots: Vec<Slot>,
     /// The slots that the present chunk has used, in the order of their first events.
     used: Vec<u32>,
-    /// The present chunk has used the first `blocks_used` of these.
-    blocks: Vec<BlockWriter>,
-    blocks_used: usize,
-    /// The texts of its events that are not in its frame.
-    copies: Vec<u8>,
+    gathered: Gathered,
     events: u32,
     keeps_texts: bool,
 }
@@ -107,7 +102,7 @@ impl Table {
         let index = known.unwrap_or_else(|| self.find(event.key, event.key_id));
         let (slot, Spot { cell, stream, second, .. }) =
             (&mut self.slots[index as usize], event.tag);
-        if slot.blocks.is_empty() {
+        if slot.chains.is_empty() {
             self.used.push(index);
         }
         slot.is_logged |= event.is_logged;
@@ -116,20 +111,13 @@ impl Table {
             Some((last, count)) if *last == cell => *count += 1,
             _ => slot.uses.push((cell, 1)),
         }
-        let known = slot.blocks.iter().rfind(|(own, _)| *own == stream);
-        let block = known.map(|&(_, block)| block as usize).unwrap_or_else(|| {
-            slot.blocks.push((stream, self.blocks_used as u32));
-            self.blocks_used += 1;
-            self.blocks.resize_with(self.blocks.len().max(self.blocks_used), Default::default);
-            self.blocks_used - 1
+        let chain = slot.chains.iter().rposition(|(own, _)| *own == stream).unwrap_or_else(|| {
+            slot.chains.push((stream, Chain::default()));
+            slot.chains.len() - 1
         });
         if self.keeps_texts {
-            let start = start.map(Start::InFrame).unwrap_or_else(|| {
-                self.copies.extend_from_slice(event.text.as_bytes());
-                Start::InCopies((self.copies.len() - event.text.len()) as u32)
-            });
-            let (text, is_repeat) = ((start, event.text.len() as u32), event.is_repeat);
-            self.blocks[block].push(Entry { text, time: second, place: self.events, is_repeat });
+            let chain = &mut slot.chains[chain].1;
+            self.gathered.push(chain, (event.text, start), second, event.is_repeat);
         }
         self.events += 1;
     }
@@ -152,7 +140,7 @@ impl Table {
             is_stored: false,
             is_logged: false,
             uses: vec![],
-            blocks: vec![],
+            chains: SmallVec::new(),
         });
         index
     }
@@ -160,15 +148,9 @@ impl Table {
     /// Gets ready for the next chunk.
     fn clear(&mut self) {
         for index in self.used.drain(..) {
-            self.slots[index as usize].blocks.clear();
+            self.slots[index as usize].chains.clear();
         }
-        let used = &mut self.blocks[..std::mem::take(&mut self.blocks_used)];
-        used.iter_mut().for_each(BlockWriter::clear);
-        let bytes = |block: &BlockWriter| size_of::<BlockWriter>() + block.capacity();
-        if self.blocks.iter().map(bytes).sum::<usize>() + self.copies.capacity() > KEPT_BYTES {
-            (self.blocks, self.copies) = Default::default();
-        }
-        self.copies.clear();
+        self.gathered.clear();
         self.events = 0;
         if self.slots.len() > MOST_SLOTS {
             *self = Self { keeps_texts: self.keeps_texts, ..Self::default() };
@@ -272,6 +254,22 @@ impl MessageCounter {
         )
     }
 
+    /// Queues the first `lines` for as long as `spot` places each, and says how many. Then call
+    /// [`Self::read_queued`].
+    #[inline(always)]
+    pub fn queue_plain(
+        &mut self,
+        lines: PlainLines,
+        spot: impl FnMut(PlainLine, &str) -> Option<Spot>,
+    ) -> usize {
+        self.queue.push_plain(&self.events, lines, spot)
+    }
+
+    /// Reads the queued lines, if they are enough.
+    pub fn read_queued(&mut self, (tally, origin): Words) {
+        self.queue.flush_if_full(&mut self.events, &mut Adder(&mut self.table, (tally, origin)));
+    }
+
     /// Adds the chunk's counts to `counts`, and gives how many events were past the limit on keys.
     /// `last` is where an event counts that none of the chunk's lines belongs to.
     pub fn finish(
@@ -284,7 +282,7 @@ impl MessageCounter {
         self.queue.flush(&mut self.events, &mut Adder(&mut self.table, (tally, origin)));
         self.events.tag_open_events(last);
         self.events.end(&mut |event| self.table.add(event, None));
-        let Table { slots, used, blocks, copies, events, .. } = &mut self.table;
+        let Table { slots, used, gathered, events, .. } = &mut self.table;
         let mut verdicts = Vec::new();
         if !self.is_preview && !used.is_empty() {
             let unknown =
@@ -320,18 +318,15 @@ impl MessageCounter {
             other_keys.push(other_key);
         }
         if let Some(recent) = self.state.recent.as_ref().filter(|_| !used.is_empty()) {
-            let (streams, blocks) = (&self.streams, &*blocks);
+            let streams = &self.streams;
             let kept = used.iter().zip(&other_keys).flat_map(|(&index, other_key)| {
                 let slot = &slots[index as usize];
                 let key = other_key.as_ref().unwrap_or(&slot.key);
-                let own = slot.blocks.iter();
-                own.map(move |&(stream, at)| (key, &streams[stream as usize], &blocks[at as usize]))
+                slot.chains
+                    .iter()
+                    .map(move |&(stream, chain)| (key, &streams[stream as usize], chain))
             });
-            recent.add(
-                (chunk.source, self.chunk),
-                Texts { frame: &chunk.frame.bytes, copies },
-                kept,
-            );
+            recent.add((chunk, self.chunk), gathered, kept);
         }
         self.table.clear();
         rest

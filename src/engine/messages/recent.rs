@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 
+use crate::input::Chunk;
 use crate::model::SourceId;
 
 /// What a queue and a block take beside their text.
@@ -19,6 +20,12 @@ const QUEUE_BYTES: usize = 200;
 const BLOCK_BYTES: usize = 128;
 /// What follows an event's text in a block.
 const TRAILER_BYTES: usize = 16;
+/// The most memory for gathering events that a worker keeps from chunk to chunk.
+const KEPT_BYTES: usize = 2 << 20;
+/// With more than so many bytes of a log unread, a flood's events would be copied only to give way
+/// to later ones. So a queue that has outgrown its share takes only the last few of a chunk.
+const FAR_BEHIND_BYTES: u64 = 4 << 20;
+const FAR_BEHIND_EVENTS: usize = 32;
 
 /// An event, as questions see it.
 #[derive(Clone, Copy, Debug)]
@@ -34,19 +41,18 @@ pub struct KeptEvent<'a> {
 }
 
 /// An event in a block.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Entry<T> {
-    /// Its UTF-8, or where that is.
-    pub text: T,
-    pub time: i64,
+struct Entry<'a> {
+    /// UTF-8.
+    text: &'a [u8],
+    time: i64,
     /// Its place among the events of its chunk.
-    pub place: u32,
+    place: u32,
     /// It is the event before it once more, with the lines that came later.
-    pub is_repeat: bool,
+    is_repeat: bool,
 }
 
 /// The events in a block's bytes, from the last to the first.
-fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<&[u8]>> {
+fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     std::iter::from_fn(move || {
         let (before, trailer) = bytes.split_last_chunk::<TRAILER_BYTES>()?;
         let trailer = u128::from_le_bytes(*trailer);
@@ -71,75 +77,108 @@ fn last_within(lengths: impl Iterator<Item = usize>, most: usize) -> (usize, usi
     (count, size)
 }
 
-/// Where an event's text starts until its chunk ends.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Start {
-    InFrame(u32),
-    InCopies(u32),
-}
-
-/// A chunk's frame, and the texts that it does not hold as they stand.
-#[derive(Clone, Copy)]
-pub(super) struct Texts<'a> {
-    pub frame: &'a [u8],
-    pub copies: &'a [u8],
-}
-
-/// Gathers the events of one queue from one chunk. A worker uses it again for the next.
+/// The events of one chunk. A worker uses it again for the next.
 ///
 /// A flood leaves room for few of them, so no text is copied before that is known.
 #[derive(Debug, Default)]
-pub(super) struct BlockWriter {
-    /// Where the text of each starts, with `IN_COPIES` or without, and the two halves of its trailer.
-    entries: Vec<[u64; 3]>,
+pub(super) struct Gathered {
+    events: Vec<Link>,
+    /// The texts that the frame does not hold as they stand.
+    copies: Vec<u8>,
+    /// The places of the events that go into one block, from the last to the first.
+    picked: Vec<u32>,
+    block: Vec<u8>,
 }
 
-const IN_COPIES: u64 = 1 << 32;
+#[derive(Clone, Copy, Debug)]
+struct Link {
+    time: i64,
+    start: u32,
+    length: u32,
+    /// The place of the event before it in its chain.
+    earlier: u32,
+    is_in_frame: bool,
+    is_repeat: bool,
+}
 
-impl BlockWriter {
-    /// The entry has the start and the length of its text.
+/// The gathered events of one queue.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Chain {
+    last: u32,
+    events: u32,
+}
+
+impl Gathered {
+    /// The text comes with its start in the frame, if it stands there as it is.
     #[inline(always)]
-    pub fn push(&mut self, entry: Entry<(Start, u32)>) {
-        let Entry { text: (start, length), time, place, is_repeat } = entry;
-        let start = match start {
-            Start::InFrame(at) => u64::from(at),
-            Start::InCopies(at) => u64::from(at) | IN_COPIES,
-        };
-        let rest = u64::from(length) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
-        self.entries.push([start, time as u64, rest]);
+    pub fn push(
+        &mut self,
+        chain: &mut Chain,
+        (text, start): (&str, Option<u32>),
+        time: i64,
+        is_repeat: bool,
+    ) {
+        let is_in_frame = start.is_some();
+        let start = start.unwrap_or_else(|| {
+            self.copies.extend_from_slice(text.as_bytes());
+            (self.copies.len() - text.len()) as u32
+        });
+        let (length, earlier) = (text.len() as u32, chain.last);
+        *chain = Chain { last: self.events.len() as u32, events: chain.events + 1 };
+        self.events.push(Link { time, start, length, earlier, is_in_frame, is_repeat });
     }
 
     pub fn clear(&mut self) {
-        self.entries.clear();
-    }
-
-    /// The memory that it keeps.
-    pub fn capacity(&self) -> usize {
-        self.entries.capacity() * size_of::<[u64; 3]>()
-    }
-
-    /// Its events, or else the last that take half of a queue's `share`. `None` if it has none.
-    fn block(&self, share: usize, texts: Texts, chunk: u64) -> Option<Block> {
-        let order = (self.entries.last()?[1] as i64, chunk);
-        let lengths = self.entries.iter().map(|&[.., rest]| (rest >> 33) as usize);
-        let (count, size) = match lengths.clone().sum::<usize>() + lengths.len() * TRAILER_BYTES {
-            size if size <= share => (lengths.len(), size),
-            _ => last_within(lengths.rev(), share / 2),
-        };
-        let mut bytes = Vec::with_capacity(size);
-        for &[start, time, rest] in &self.entries[self.entries.len() - count..] {
-            let text = if start < IN_COPIES { texts.frame } else { texts.copies };
-            bytes.extend_from_slice(&text[start as u32 as usize..][..(rest >> 33) as usize]);
-            bytes.extend_from_slice(&(u128::from(rest) << 64 | u128::from(time)).to_le_bytes());
+        if self.events.capacity() * size_of::<Link>()
+            + self.copies.capacity()
+            + self.block.capacity()
+            > KEPT_BYTES
+        {
+            *self = Self::default();
         }
-        Some(Block { entries: bytes.into(), order, is_cut: count < self.entries.len() })
+        self.events.clear();
+        self.copies.clear();
+    }
+
+    /// A chain's last events, up to `most`, or else the last that take half of a queue's `share`.
+    /// `None` if it has none.
+    fn block(
+        &mut self,
+        chain: Chain,
+        (most, share): (usize, usize),
+        (chunk, number): (&Chunk, u64),
+    ) -> Option<Block> {
+        let Self { events, copies, picked, block: bytes } = self;
+        let places =
+            std::iter::successors(Some(chain.last), |&at| Some(events.get(at as usize)?.earlier));
+        let length = |at: u32| events[at as usize].length as usize;
+        picked.clear();
+        let places = places.take(most.min(chain.events as usize)).inspect(|&at| picked.push(at));
+        let (count, _) = match last_within(places.map(length), share) {
+            (_, size) if size > share => {
+                last_within(picked.iter().map(|&at| length(at)), share / 2)
+            }
+            all => all,
+        };
+        let order = (events[*picked.first()? as usize].time, number);
+        bytes.clear();
+        for &place in picked[..count].iter().rev() {
+            let Link { time, start, length, is_in_frame, is_repeat, .. } = events[place as usize];
+            let text = if is_in_frame { &chunk.frame.bytes } else { &*copies };
+            bytes.extend_from_slice(&text[start as usize..][..length as usize]);
+            let rest = u64::from(length) << 33 | u64::from(is_repeat) << 32 | u64::from(place);
+            bytes.extend_from_slice(
+                &(u128::from(rest) << 64 | u128::from(time as u64)).to_le_bytes(),
+            );
+        }
+        Some(Block { entries: bytes[..].into(), order, is_cut: count < chain.events as usize })
     }
 }
 
 /// The events of one queue from one chunk.
 #[derive(Clone)]
 struct Block {
-    entries: Arc<Vec<u8>>,
+    entries: Arc<[u8]>,
     /// The time of its last event, and the chunk's place among all.
     order: (i64, u64),
     /// Its first events were dropped, so no earlier block may stay.
@@ -175,17 +214,17 @@ struct Queue {
     /// From the earliest to the latest.
     blocks: VecDeque<Block>,
     bytes: usize,
+    /// It has outgrown its share.
+    is_flood: bool,
 }
 
 impl Queue {
     /// `dropped` gets the blocks that go, so that no event is missing between those that stay.
     fn insert(&mut self, block: Block, dropped: &mut Vec<Block>) {
-        let is_earlier = |known: &Block| known.order <= block.order;
-        let place = match self.blocks.back().is_none_or(is_earlier) {
-            true => self.blocks.len(),
-            false => self.blocks.partition_point(is_earlier),
-        };
+        let earlier = self.blocks.iter().rposition(|known| known.order <= block.order);
+        let place = earlier.map_or(0, |at| at + 1);
         self.bytes += block.bytes();
+        self.is_flood |= block.is_cut;
         self.blocks.insert(place, block);
         if let Some(cut) = (place..self.blocks.len()).rfind(|&at| self.blocks[at].is_cut) {
             dropped.extend(self.blocks.drain(..cut).inspect(|it| self.bytes -= it.bytes()));
@@ -195,12 +234,13 @@ impl Queue {
     /// Drops the earliest events past about `most` bytes, but never the latest. `dropped` gets
     /// the blocks that go.
     fn trim(&mut self, most: usize, dropped: &mut Vec<Block>) {
+        self.is_flood |= self.bytes > most;
         while self.bytes > most && self.blocks.len() > 1 {
             dropped.extend(self.blocks.pop_front().inspect(|block| self.bytes -= block.bytes()));
         }
         if let Some(only) = self.blocks.front_mut().filter(|_| self.bytes > most) {
             let (_, size) = last_within(entries(&only.entries).map(|it| it.text.len()), most / 2);
-            only.entries = only.entries[only.entries.len() - size..].to_vec().into();
+            only.entries = only.entries[only.entries.len() - size..].into();
             (self.bytes, only.is_cut) = (only.bytes(), true);
         }
         if self.blocks.capacity() > 4 * self.blocks.len() {
@@ -238,25 +278,32 @@ impl RecentEvents {
         self.chunks.fetch_add(1, Relaxed)
     }
 
-    /// Keeps the events of a chunk. Each block comes with its key and its stream.
+    /// Keeps the events of a chunk, which has this `number`. Each chain comes with its key and its
+    /// stream.
     pub(super) fn add<'a>(
         &self,
-        (source, chunk): (SourceId, u64),
-        texts: Texts,
-        blocks: impl Iterator<Item = (&'a Name, &'a Name, &'a BlockWriter)>,
+        (chunk, number): (&Chunk, u64),
+        gathered: &mut Gathered,
+        chains: impl Iterator<Item = (&'a Name, &'a Name, Chain)>,
     ) {
         let share = self.queues.lock().share;
-        let ready = blocks
-            .filter_map(|(key, stream, it)| Some((key, stream, it.block(share, texts, chunk)?)));
+        let id = |key: &Name, stream: &Name| (key.hash, stream.hash, chunk.source);
+        let ready = chains.filter_map(|(key, stream, chain)| {
+            let is_cut = chunk.labels.unread > FAR_BEHIND_BYTES
+                && chain.events as usize > FAR_BEHIND_EVENTS
+                && self.queues.lock().all.get(&id(key, stream)).is_some_and(|queue| queue.is_flood);
+            let most = if is_cut { FAR_BEHIND_EVENTS } else { usize::MAX };
+            Some((key, stream, gathered.block(chain, (most, share), (chunk, number))?))
+        });
         // Blocks are copied before the lock is taken, and freed after it is given back.
         let (ready, mut dropped) = (Vec::from_iter(ready), Vec::new());
         let mut queues = self.queues.lock();
         let Queues { all, bytes, share } = &mut *queues;
         for (key, stream, block) in ready {
-            let queue = all.entry((key.hash, stream.hash, source)).or_insert_with(|| {
+            let queue = all.entry(id(key, stream)).or_insert_with(|| {
                 *bytes += QUEUE_BYTES;
                 let (key, stream) = (key.text.clone(), stream.text.clone());
-                Queue { key, stream, blocks: VecDeque::new(), bytes: 0 }
+                Queue { key, stream, blocks: VecDeque::new(), bytes: 0, is_flood: false }
             });
             *bytes -= queue.bytes;
             queue.insert(block, &mut dropped);
@@ -340,24 +387,32 @@ impl Queues {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::input::Labels;
+    use crate::model::{Origin, Stamp};
+    use crate::text::Frame;
 
     fn add(recent: &RecentEvents, key: &str, texts: &[(&str, bool)]) {
-        let (mut block, mut frame, mut copies) = (BlockWriter::default(), Vec::new(), Vec::new());
-        for (place, &(text, is_repeat)) in (0..).zip(texts) {
-            let (start, bytes) = match is_repeat {
-                true => (Start::InCopies(copies.len() as u32), &mut copies),
-                false => (Start::InFrame(frame.len() as u32), &mut frame),
-            };
-            bytes.extend_from_slice(text.as_bytes());
-            block.push(Entry { text: (start, text.len() as u32), time: 1, place, is_repeat });
+        add_before(recent, key, texts, 0);
+    }
+
+    fn add_before(recent: &RecentEvents, key: &str, texts: &[(&str, bool)], unread: u64) {
+        let (mut gathered, mut chain, mut frame) = (Gathered::default(), Chain::default(), vec![]);
+        for &(text, is_repeat) in texts {
+            gathered.push(&mut Chain::default(), ("of another queue", None), 1, false);
+            let start = (!is_repeat).then_some(frame.len() as u32);
+            frame.extend_from_slice(text.as_bytes());
+            gathered.push(&mut chain, (text, start), 1, is_repeat);
         }
-        let texts = Texts { frame: &frame, copies: &copies };
+        let chunk = Chunk {
+            source: SourceId(0),
+            origin: Origin::new("s".to_owned()),
+            stamp: Stamp::Now,
+            frame: Frame::whole(frame),
+            labels: Labels { unread, ..Labels::of("s") },
+        };
         let [key, stream] = [key, "s"].map(|name| Name::new(name.into()));
-        recent.add(
-            (SourceId(0), recent.next_chunk()),
-            texts,
-            [(&key, &stream, &block)].into_iter(),
-        );
+        let chains = [(&key, &stream, chain)].into_iter();
+        recent.add((&chunk, recent.next_chunk()), &mut gathered, chains);
     }
 
     fn texts(recent: &RecentEvents, wanted: &str) -> Vec<String> {
@@ -390,6 +445,19 @@ mod tests {
         }
         let kept = texts(&recent, "key");
         assert!(kept.len() > 100 && all.ends_with(&kept), "{kept:?}");
+    }
+
+    #[test]
+    fn far_from_the_end_of_a_log_only_a_flood_is_cut_down_to_its_last_events() {
+        let recent = RecentEvents::new(64 << 10);
+        let all = Vec::from_iter((0..3000).map(|number| number.to_string()));
+        let events = Vec::from_iter(all.iter().map(|text| (text.as_str(), false)));
+        events[..600].chunks(300).for_each(|burst| add_before(&recent, "key", burst, 5 << 20));
+        assert_eq!(texts(&recent, "key"), all[..600]);
+        events[600..2700].chunks(300).for_each(|more| add_before(&recent, "key", more, 5 << 20));
+        assert_eq!(texts(&recent, "key"), all[2668..2700]);
+        add_before(&recent, "key", &events[2700..], 4 << 20);
+        assert_eq!(texts(&recent, "key"), all[2668..]);
     }
 
     #[test]

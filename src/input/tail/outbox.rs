@@ -58,6 +58,9 @@ impl Outbox {
             "" => Labels::of(stream_of(&catalog.watches.spell(generation.log()))),
             stream => Labels::of(stream),
         };
+        if !generation.is_packed() {
+            labels.unread = generation.place.version.size.saturating_sub(generation.position());
+        }
         if let Some((rules, next)) = self.rules.get(&generation.source()).zip(next) {
             let seed = self.dating.seed((generation.source(), rules), next, &frame);
             labels.time = seed.map_or(OwnTime::Unknown, |seed| OwnTime::Written(seed.into()));

@@ -77,8 +77,12 @@ struct LineFacts {
 impl LineFacts {
     #[inline(always)]
     fn of(record: &Record) -> Self {
-        let channel = record.container_stream().map_or(0, |stream| stream as u8 + 1);
-        Self { channel, line: record.line, admitted: record.admitted }
+        Self::new(record.container_stream(), record.line, record.admitted)
+    }
+
+    #[inline(always)]
+    fn new(container_stream: Option<usize>, line: u64, admitted: bool) -> Self {
+        Self { channel: container_stream.map_or(0, |stream| stream as u8 + 1), line, admitted }
     }
 }
 

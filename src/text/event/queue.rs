@@ -6,10 +6,12 @@
 use fearless_simd::{Level, dispatch};
 
 use super::{Event, Events, LineFacts};
+use crate::text::extract::PLAIN_LINES_AT_ONCE;
 use crate::text::message::{Namer, READ_BYTES, ShapeId, Shaper};
-use crate::text::{Format, Record};
+use crate::text::{Format, PlainLine, PlainLines, Record};
 
 const LINES_AT_ONCE: usize = 64;
+const MOST_LINES: usize = LINES_AT_ONCE + PLAIN_LINES_AT_ONCE;
 
 /// A line in a queue.
 pub struct Waiting<T> {
@@ -73,10 +75,41 @@ impl<T: Copy + Default> EventQueue<T> {
         self.shaper.push(record.text);
         self.waiting.push(Waiting { tag, facts: LineFacts::of(record) });
         self.format = Some(record.rules().format);
-        if self.waiting.len() == LINES_AT_ONCE {
+        self.flush_if_full(events, visitor);
+        true
+    }
+
+    /// Queues the first `lines` for as long as they can be and `tag` gives each a tag, and says how
+    /// many. Then call [`Self::flush_if_full`].
+    #[inline(always)]
+    pub fn push_plain(
+        &mut self,
+        events: &Events<T>,
+        lines: PlainLines,
+        mut tag: impl FnMut(PlainLine, &str) -> Option<T>,
+    ) -> usize {
+        let before = self.waiting.len();
+        if !events.line_start.is_empty() {
+            return 0;
+        }
+        for (number, &line) in (lines.number..).zip(lines.lines) {
+            let text = &lines.text[line.span()];
+            let can_wait = text.len() <= READ_BYTES && Namer::starts_bare(text);
+            let Some(tag) = can_wait.then(|| tag(line, text)).flatten() else { break };
+            let facts = LineFacts::new(line.container_stream(), number, true);
+            self.waiting.push(Waiting { tag, facts });
+        }
+        let taken = &lines.lines[..self.waiting.len() - before];
+        self.shaper.push_all(lines.text, taken.iter().map(|line| line.span()));
+        self.format = Some(Format::Auto);
+        taken.len()
+    }
+
+    #[inline(always)]
+    pub fn flush_if_full(&mut self, events: &mut Events<T>, visitor: &mut impl Visitor<T>) {
+        if self.waiting.len() >= LINES_AT_ONCE {
             self.flush(events, visitor);
         }
-        true
     }
 
     #[inline(never)]
@@ -96,10 +129,10 @@ impl<T: Copy + Default> EventQueue<T> {
     /// Reads the lines that wait.
     #[inline(never)]
     pub fn flush(&mut self, events: &mut Events<T>, visitor: &mut impl Visitor<T>) {
-        let (Self { waiting, shaper, format }, mut ids) = (self, [None; LINES_AT_ONCE]);
+        let (Self { waiting, shaper, format }, mut ids) = (self, [None; MOST_LINES]);
         let ids = &mut ids[..waiting.len()];
         dispatch!(Level::new(), simd => shaper.scan(simd));
-        dispatch!(Level::new(), _ => events.namer.look_up::<LINES_AT_ONCE>(shaper, ids));
+        dispatch!(Level::new(), _ => events.namer.look_up::<MOST_LINES>(shaper, ids));
         let (lines, mut at) = (Lines { waiting, shaper, ids }, 0);
         visitor.lines(lines);
         while at < waiting.len() {

@@ -32,6 +32,14 @@ enum Phase {
     UnnamedEntry(Severity),
 }
 
+impl Phase {
+    /// That of an event which has shown nothing but its severity.
+    #[inline(always)]
+    fn after_other(severity: Severity) -> Self {
+        if severity >= Severity::Warn { Self::Alarmed } else { Self::Calm }
+    }
+}
+
 /// Where one stream of lines stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct State {
@@ -107,8 +115,7 @@ impl State {
             Role::Panic => Phase::UnnamedPanic,
             Role::Site => Phase::UnnamedSite(MOST_QUOTED_LINES),
             Role::Thrown | Role::Crash => Phase::Thrown(MOST_TEXT_LINES),
-            _ if severity >= Severity::Warn => Phase::Alarmed,
-            _ => Phase::Calm,
+            _ => Phase::after_other(severity),
         };
         Step::Begins
     }
@@ -116,6 +123,17 @@ impl State {
     /// The state after a line, if that begins an event which has its key, and so does the `next`.
     #[inline(always)]
     pub fn after_whole_event(mut self, line: &Named, next: &Named) -> Option<Self> {
+        // The usual lines take no branch that hangs on their severity.
+        let is_usual = |form: Form| (form.role == Role::Other) & !form.is_indented;
+        if is_usual(line.form)
+            & is_usual(next.form)
+            & matches!(self.phase, Phase::Calm | Phase::Alarmed)
+        {
+            return Some(Self {
+                phase: Phase::after_other(line.severity),
+                depth: depth(line.form),
+            });
+        }
         let is_whole = line.form.role != Role::Blank
             && next.form.role != Role::Blank
             && self.step(line.form, line.severity) == Step::Begins
@@ -147,8 +165,7 @@ impl State {
         let has_less_header = depth(form) < self.depth;
         let phase = match (self.phase, form.role) {
             (UnnamedEntry(severity), _) => {
-                let phase = if severity >= Severity::Warn { Alarmed } else { Calm };
-                return form.is_indented.then_some((phase, Step::Names));
+                return form.is_indented.then_some((Phase::after_other(severity), Step::Names));
             }
             (UnnamedTraceback | Traceback, Role::Frame) => self.phase,
             (UnnamedTraceback | Traceback, _) if form.is_indented => self.phase,

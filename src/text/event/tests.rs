@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::*;
-use crate::text::{Extractor, Framer, TextRules};
+use crate::text::{Extractor, Framer, PlainLines, Reader, TextRules};
 use crate::token::Tokenizer;
 
 /// Events, each with its key. None of them continues another.
@@ -219,20 +219,44 @@ fn any_text_has_the_same_keys_however_it_is_cut() {
     }
 }
 
+/// Queues lines under their numbers, and refuses some plain ones.
+struct Queuing<'a, V>(&'a mut EventQueue<u64>, &'a mut Events<u64>, V);
+
+impl<V: Visitor<u64>> Reader for Queuing<'_, V> {
+    fn record(&mut self, mut record: Record) {
+        let tag = record.line;
+        self.0.push(self.1, &mut record, tag, &mut self.2);
+    }
+
+    fn plain_lines(&mut self, lines: PlainLines) -> usize {
+        let mut numbers = lines.number..;
+        let taken =
+            self.0.push_plain(self.1, lines, |_, _| numbers.next().filter(|it| it % 23 > 0));
+        self.0.flush_if_full(self.1, &mut self.2);
+        taken
+    }
+}
+
 #[test]
 fn a_queue_shows_the_same_events_once_it_knows_their_shapes() {
     let lines = EVENTS.iter().flat_map(|(text, _)| text.split('\n'));
     let lines =
         Vec::from_iter(lines.chain(["", "INFO fine", "INFO hidden", "GET / 503"].repeat(20)));
     let exclude = vec![regex::Regex::new("hidden|Shop").unwrap()];
-    let mut extractor = Extractor::new(TextRules { exclude, ..(*rules()).clone() }.into());
+    let filtering = TextRules { exclude, ..(*rules()).clone() };
+    let mut extractors = [filtering.into(), rules()].map(Extractor::new);
     let (mut events, mut queue) = (Events::new(true), EventQueue::default());
-    for seed in 0..60 {
+    for seed in 0..120 {
         let (rng, mut envelope, mut text) = (&mut Rng::with_seed(seed), "", String::new());
+        let extractor = &mut extractors[seed as usize % 2];
         for _ in 0..200 {
             let all = ["", "2026-03-01T10:00:00Z stderr F ", "2026-03-01T10:00:00Z stdout F "];
             envelope = if rng.u8(..8) == 0 { all[rng.usize(..3)] } else { envelope };
-            text.extend([envelope, lines[rng.usize(..lines.len())], "\n"]);
+            text.extend([
+                envelope,
+                lines[rng.usize(..lines.len())],
+                ["\n", "\r\n"][rng.usize(..2)],
+            ]);
         }
         let severity = (seed % 9 == 0).then_some(Severity::Warn);
         for mut frame in frames(&text, 4000, false, rng) {
@@ -241,10 +265,14 @@ fn a_queue_shows_the_same_events_once_it_knows_their_shapes() {
                 let mut found = Vec::new();
                 let mut visit = |event: Event<u64>| found.push(format!("{event:?}"));
                 events.begin(&frame, severity);
-                extractor.records(&frame, &mut |mut it| match (it.line, is_queued) {
-                    (tag, true) => _ = queue.push(&mut events, &mut it, tag, &mut visit),
-                    (tag, false) => _ = events.read(&mut it, tag, &mut visit),
-                });
+                if is_queued {
+                    extractor.show(&frame, &mut Queuing(&mut queue, &mut events, &mut visit));
+                } else {
+                    extractor.records(&frame, &mut |mut it| {
+                        let tag = it.line;
+                        events.read(&mut it, tag, &mut visit);
+                    });
+                }
                 queue.flush(&mut events, &mut visit);
                 events.end(&mut visit);
                 found

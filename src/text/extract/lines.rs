@@ -25,6 +25,20 @@ impl<'a> FrameLines<'a> {
         (self.at, self.line_feeds) = (start, self.line_feeds + line_feeds);
     }
 
+    /// The next line, given the place of the next line feed.
+    #[inline(always)]
+    pub fn next_up_to(&mut self, line_feed: Option<usize>) -> Option<Line<'a>> {
+        let end = line_feed.map_or(self.text.len(), |at| at + 1);
+        let start = std::mem::replace(&mut self.at, end);
+        self.line_feeds += u64::from(line_feed.is_some());
+        (start < end).then(|| Line {
+            text: without_line_end(&self.text[start..end]),
+            start: if start == 0 { self.frame.start } else { LineStart::Fresh },
+            ended: line_feed.is_some() || self.frame.last,
+            undecoded: self.undecoded.and_then(|last| self.undecoded(last, start)),
+        })
+    }
+
     /// The bytes of the line that starts at `start` in the text.
     #[cold]
     fn undecoded(&mut self, (text_at, bytes_at): (usize, usize), start: usize) -> Option<&'a [u8]> {
@@ -42,16 +56,7 @@ impl<'a> Iterator for FrameLines<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Line<'a>> {
-        let (start, rest) = (self.at, &self.text[self.at..]);
-        let end = memchr::memchr(b'\n', rest.as_bytes());
-        let length = end.map_or(rest.len(), |end| end + 1);
-        self.at += length;
-        self.line_feeds += u64::from(end.is_some());
-        (length > 0).then(|| Line {
-            text: without_line_end(&rest[..length]),
-            start: if start == 0 { self.frame.start } else { LineStart::Fresh },
-            ended: end.is_some() || self.frame.last,
-            undecoded: self.undecoded.and_then(|last| self.undecoded(last, start)),
-        })
+        let end = memchr::memchr(b'\n', &self.text.as_bytes()[self.at..]);
+        self.next_up_to(end.map(|end| self.at + end))
     }
 }

@@ -62,14 +62,18 @@ impl<'a> Message<'a> {
             b'0'..=b'9' => !container::is_cri(text.as_bytes()),
             first => first > b' ',
         };
-        is_plain.then_some(Self { text, ..Self::in_container((time, stream), Reading::Plain) })
+        is_plain.then_some(Self::in_container(text, (time, stream), Reading::Plain))
     }
 
     #[inline(always)]
-    fn in_container((time, stream): (&'a str, usize), reading: Reading) -> Self {
+    pub(super) fn in_container(
+        text: &'a str,
+        (time, stream): (&'a str, usize),
+        reading: Reading,
+    ) -> Self {
         let (time, envelope) = (Some(time), Envelope::Container { stream });
         Self {
-            text: "",
+            text,
             time,
             admitted: true,
             fresh: true,
@@ -256,7 +260,7 @@ impl Unwrapper {
             }
             let text = if decoded.is_empty() { text } else { &decoded };
             let admitted = self.admits(text);
-            sink(Message { text, admitted, ..Message::in_container(from, Reading::Judged) });
+            sink(Message { admitted, ..Message::in_container(text, from, Reading::Judged) });
         }
     }
 

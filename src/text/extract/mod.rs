@@ -10,6 +10,7 @@ mod lines;
 mod long;
 mod long_filter;
 mod message;
+mod plain;
 mod record;
 mod survey;
 mod suspects;
@@ -20,10 +21,11 @@ use std::sync::Arc;
 use super::format::container::{self, CriReader};
 use super::pairs::{self, BadRow, PairRow};
 use super::{Format, Frame, LONGEST_WHOLE_LINE, LineStart, Problem, Problems, TextRules, utf8};
-use crate::token::search::line_feeds;
+use crate::token::search::{LineFeeds, line_feeds};
 use candidates::Candidates;
 use lines::FrameLines;
 use message::{Line, Message, Reading, Unwrapper};
+pub use plain::{PLAIN_LINES_AT_ONCE, PlainLine, PlainLines, Reader};
 pub use record::Record;
 pub use survey::{FieldSurvey, NoField};
 use unpack::{Unpacker, Written};
@@ -147,11 +149,17 @@ impl Extractor {
 
     /// Shows `visit` each line of the frame in order, those that the filters leave out too.
     pub fn records(&mut self, frame: &Frame, visit: &mut dyn FnMut(Record<'_>)) -> Extracted {
+        self.show(frame, visit)
+    }
+
+    /// [`Self::records`] for a reader that may take plain lines many at a time.
+    pub fn show(&mut self, frame: &Frame, reader: &mut (impl Reader + ?Sized)) -> Extracted {
         self.unpacker.set_header(frame.header.as_ref());
         let (text, mut errors) = utf8::decode(&frame.bytes);
         let mut number = 0;
         if let Some(withheld) = &frame.withheld {
-            let read = self.read_withheld(frame, withheld, &mut number, visit);
+            let read =
+                self.read_withheld(frame, withheld, &mut number, &mut |it| reader.record(it));
             self.unpacker.problems.add(Problem::Unfilterable, read.is_err().into());
             errors += read.unwrap_or(0);
         }
@@ -159,24 +167,38 @@ impl Extractor {
         let skips = self.rules.format == Format::Auto && !self.rules.judges_every_line();
         // Up to these places, lines have no signs at all, or none but those of their envelopes.
         let (mut plain_end, mut enveloped_end, mut unsearched) = (0, 0, 0);
-        let mut envelopes = CriReader::default();
-        while let Some(line) = lines.next() {
+        let (mut envelopes, mut ends) = (CriReader::default(), LineFeeds::new(text.as_bytes()));
+        let mut plain = [PlainLine::default(); PLAIN_LINES_AT_ONCE];
+        loop {
+            let (mut count, is_idle) = (0, self.unwrapper.is_idle());
+            let other = loop {
+                let start = lines.at;
+                let Some(line) = lines.next_up_to(ends.next()) else { break None };
+                let message = match lines.at {
+                    _ if !line.ended || line.text.len() > LONGEST_WHOLE_LINE => None,
+                    end if end <= plain_end => Some(Message::bare(line, Reading::Plain)),
+                    end if end <= enveloped_end && is_idle => {
+                        envelopes.read(line.text).and_then(Message::plain_in_envelope)
+                    }
+                    _ => None,
+                };
+                let Some(message) = message else { break Some(line) };
+                plain[count] = PlainLine::new(start..start + line.text.len(), &message);
+                count += 1;
+                if count == PLAIN_LINES_AT_ONCE {
+                    break None;
+                }
+            };
+            PlainLines { text: &text, lines: &plain[..count], number: number + 1 }
+                .show(reader, &mut self.unpacker);
+            number += count as u64;
+            let line = match other {
+                Some(line) => line,
+                None if count > 0 => continue,
+                None => break,
+            };
             number += 1;
-            let is_whole = line.ended && line.text.len() <= LONGEST_WHOLE_LINE;
-            if is_whole && lines.at <= plain_end {
-                let message = Message::bare(line, Reading::Plain);
-                visit(Record::new(number, &message, &mut self.unpacker));
-                continue;
-            } else if is_whole
-                && lines.at <= enveloped_end
-                && self.unwrapper.is_idle()
-                && let Some(message) =
-                    envelopes.read(line.text).and_then(Message::plain_in_envelope)
-            {
-                visit(Record::new(number, &message, &mut self.unpacker));
-                continue;
-            }
-            self.read(frame, Some(line), number, visit);
+            self.read(frame, Some(line), number, &mut |it| reader.record(it));
             if unsearched > 0 {
                 unsearched -= 1;
             } else if skips && self.unwrapper.is_idle() {
@@ -190,9 +212,9 @@ impl Extractor {
         }
         if text.is_empty() && frame.last && frame.start != LineStart::Fresh {
             let end = Line { text: "", start: frame.start, ended: true, undecoded: None };
-            self.read(frame, Some(end), number + 1, visit);
+            self.read(frame, Some(end), number + 1, &mut |it| reader.record(it));
         }
-        self.read(frame, None, number, visit);
+        self.read(frame, None, number, &mut |it| reader.record(it));
         self.summary(frame, &text, errors, withheld_lines + lines.line_feeds)
     }
 

@@ -128,7 +128,13 @@ impl Namer {
     /// Whether a record's line has neither a syslog header nor fields that are read before its shape.
     #[inline(always)]
     pub fn is_bare(text: &str, record: &Record) -> bool {
-        !text.starts_with(['<', '{']) && !record.is_read_by_fields() && !record.is_syslog_message()
+        Self::starts_bare(text) && !record.is_read_by_fields() && !record.is_syslog_message()
+    }
+
+    /// [`Self::is_bare`] as far as a line's text tells.
+    #[inline(always)]
+    pub fn starts_bare(text: &str) -> bool {
+        !matches!(text.as_bytes(), [b'<' | b'{', ..])
     }
 
     /// Gives each of a shaper's lines the id of its shape, unless that is new or the line has an

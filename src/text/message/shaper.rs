@@ -14,24 +14,25 @@ const PADDING: &str = match str::from_utf8(&[b' '; 2 * BLOCK]) {
     Err(_) => unreachable!(),
 };
 
-/// What is known of a block of the text, with a bit for each byte.
+/// The part of the shapes that comes from one block of the text.
 #[derive(Clone, Copy, Default)]
 struct Block {
-    runs: u64,
-    digits: u64,
-    /// The bytes that its part of the shapes is made of, and where that part starts.
+    /// A bit for each byte that it is made of.
     kept: u64,
     place: usize,
 }
 
 #[derive(Default)]
 pub struct Shaper {
-    /// The lines, each with a line feed after it, and then padding once they are scanned.
+    /// The lines, each with a line end after it, and then padding once they are scanned.
     text: String,
-    /// Where each line starts in the text, and in the shapes. Scanning adds the end of the last.
-    starts: Vec<[u32; 2]>,
+    /// Where each line starts in the text and in the shapes, and the length of the line end before
+    /// it. Scanning adds the end of the last.
+    starts: Vec<[u32; 3]>,
     blocks: Vec<Block>,
-    /// For each block, a bit for each byte of a value.
+    /// For each block, a bit for each byte of a run, for each digit, and for each byte of a value.
+    runs: Vec<u64>,
+    digits: Vec<u64>,
     values: Vec<u64>,
     shapes: Vec<u8>,
     has_escape: bool,
@@ -55,45 +56,76 @@ impl Shaper {
 
     #[inline(always)]
     pub fn push(&mut self, line: &str) {
-        self.starts.push([self.text.len() as u32, 0]);
+        self.starts.push([self.text.len() as u32, 0, 1]);
         self.text.push_str(line);
+        self.text.push('\n');
+    }
+
+    /// Pushes the lines that have these `spans` in `text`. Those with only a line end between them
+    /// are copied together.
+    #[inline(always)]
+    pub fn push_all(&mut self, text: &str, mut spans: impl Iterator<Item = Range<usize>>) {
+        let Some(mut run) = spans.next() else { return };
+        self.starts.push([self.text.len() as u32, 0, 1]);
+        for span in spans {
+            let mut between = span.start - run.end;
+            if between > "\r\n".len() {
+                self.text.push_str(&text[run]);
+                self.text.push('\n');
+                (run, between) = (span.clone(), 1);
+            }
+            self.starts.push([
+                (self.text.len() + span.start - run.start) as u32,
+                0,
+                between as u32,
+            ]);
+            run.end = span.end;
+        }
+        self.text.push_str(&text[run]);
         self.text.push('\n');
     }
 
     /// Shapes the lines that were pushed. It takes no more until it is cleared.
     #[inline(always)]
     pub fn scan<S: Simd>(&mut self, simd: S) {
-        self.starts.push([self.text.len() as u32, 0]);
+        self.starts.push([self.text.len() as u32, 0, 1]);
         self.blocks.resize(self.text.len() / BLOCK + 1, Block::default());
-        self.values.resize(self.blocks.len(), 0);
+        for bits in [&mut self.runs, &mut self.digits, &mut self.values] {
+            bits.resize(self.blocks.len(), 0);
+        }
         self.text.push_str(PADDING);
         self.shapes.resize(self.shapes.len().max(self.text.len()), 0);
         self.find_heads(simd);
         self.write_shapes(simd);
-        for [in_text, in_shapes] in &mut self.starts {
-            let Block { kept, place, .. } = self.blocks[*in_text as usize / BLOCK];
+        for [in_text, in_shapes, _] in &mut self.starts {
+            let Block { kept, place } = self.blocks[*in_text as usize / BLOCK];
             *in_shapes = place as u32 + (kept & !(u64::MAX << (*in_text % 64))).count_ones();
         }
     }
 
-    /// Marks each value up to its last digit. That goes from the last block to the first.
+    /// Marks each value up to its last digit.
     #[inline(always)]
     fn find_heads<S: Simd>(&mut self, simd: S) {
-        let (mut seen, mut goes_on) = (u8x64::splat(simd, 0), 0);
-        let texts = &self.text.as_bytes().as_chunks::<BLOCK>().0[..self.blocks.len()];
-        for ((block, heads), bytes) in self.blocks.iter_mut().zip(&mut self.values).zip(texts).rev()
-        {
+        let Self { text, runs, digits, values, .. } = self;
+        let (mut seen, texts) = (u8x64::splat(simd, 0), text.as_bytes().as_chunks::<BLOCK>().0);
+        for ((runs, digits), bytes) in runs.iter_mut().zip(&mut *digits).zip(texts) {
             let classes = classes(u8x64::load_array_ref(simd, bytes));
-            let runs = !(classes & !ESCAPE).simd_eq(0).to_bitmask();
-            let digits = classes.simd_ge(DIGIT).to_bitmask();
+            *runs = !(classes & !ESCAPE).simd_eq(0).to_bitmask();
+            *digits = classes.simd_ge(DIGIT).to_bitmask();
             seen |= classes;
+        }
+        // In a loop of its own, this is done for several blocks at once.
+        for ((heads, &runs), &digits) in values.iter_mut().zip(&*runs).zip(&*digits) {
             let (mut values, mut reach) = (digits, runs);
             for shift in [1, 2, 4, 8, 16, 32] {
                 (values, reach) = (values | values >> shift & reach, reach & reach >> shift);
             }
-            values |= !u64::MAX.unbounded_shr(runs.leading_ones()) & goes_on;
-            goes_on = (values & 1).wrapping_neg();
-            (block.runs, block.digits, *heads) = (runs, digits, values);
+            *heads = values;
+        }
+        let mut goes_on = 0;
+        for (heads, runs) in values.iter_mut().zip(&*runs).rev() {
+            *heads |= !u64::MAX.unbounded_shr(runs.leading_ones()) & goes_on;
+            goes_on = (*heads & 1).wrapping_neg();
         }
         self.has_escape = !(seen & ESCAPE).simd_eq(0).all_true();
     }
@@ -103,10 +135,12 @@ impl Shaper {
     fn write_shapes<S: Simd>(&mut self, simd: S) {
         let (text, shapes) = (self.text.as_bytes(), &mut self.shapes[..]);
         let (mut place, mut in_value) = (0, false);
-        for (index, (block, values)) in self.blocks.iter_mut().zip(&mut self.values).enumerate() {
+        let classes = self.runs.iter().zip(&self.digits);
+        let blocks = self.blocks.iter_mut().zip(&mut self.values).zip(classes);
+        for (index, ((block, values), (&runs, &digits))) in blocks.enumerate() {
             // Adding a digit to its run carries a bit from there to the run's end.
-            let (sum, goes_on) = block.runs.carrying_add(block.digits, in_value);
-            let tails = block.runs & !sum | block.digits;
+            let (sum, goes_on) = runs.carrying_add(digits, in_value);
+            let tails = runs & !sum | digits;
             *values |= tails;
             block.kept = !*values | tails & !(tails << 1 | u64::from(in_value));
             (block.place, in_value) = (place, goes_on);
@@ -123,7 +157,7 @@ impl Shaper {
         Shaped { shaper: self, index }
     }
 
-    /// All lines, each with a line feed after it, and at least a block of spaces.
+    /// All lines, each with a line end after it, and at least a block of spaces.
     #[inline(always)]
     pub fn text(&self) -> &str {
         &self.text
@@ -160,7 +194,7 @@ impl<'a> Shaped<'a> {
     #[inline(always)]
     fn part(self, which: usize) -> Range<usize> {
         let starts = &self.shaper.starts[self.index..self.index + 2];
-        starts[0][which] as usize..starts[1][which] as usize - 1
+        starts[0][which] as usize..(starts[1][which] - starts[1][2]) as usize
     }
 
     /// Where it is in [`Shaper::text`].

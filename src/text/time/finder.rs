@@ -39,15 +39,25 @@ impl<'a> Finder<'a> {
     /// midnight, and where the record's text has the stamp.
     #[inline(always)]
     pub fn read_same_day(&self, record: &Record) -> Option<(i32, Range<usize>)> {
-        let same_day = self.same_day.as_ref().filter(|_| record.fresh)?;
-        if record.envelope_time.is_some() != (same_day.anchor == Anchor::Envelope) {
+        self.read_same_day_of(Some(record.text).filter(|_| record.fresh)?, record.envelope_time)
+    }
+
+    /// [`Self::read_same_day`] for a line from its start, and the time of its envelope.
+    #[inline(always)]
+    pub fn read_same_day_of(
+        &self,
+        line: &str,
+        envelope_time: Option<&str>,
+    ) -> Option<(i32, Range<usize>)> {
+        let same_day = self.same_day.as_ref()?;
+        if envelope_time.is_some() != (same_day.anchor == Anchor::Envelope) {
             return None;
         }
-        let (seconds, span) = same_day.read(record.envelope_time.unwrap_or(record.text))?;
-        match record.envelope_time {
+        let (seconds, span) = same_day.read(envelope_time.unwrap_or(line))?;
+        match envelope_time {
             Some(_) => Some((seconds, 0..0)),
-            None => (searched_text(record.text, self.time, self.text).len() > span.end
-                || span.end == record.text.len())
+            None => (searched_text(line, self.time, self.text).len() > span.end
+                || span.end == line.len())
             .then_some((seconds, span)),
         }
     }

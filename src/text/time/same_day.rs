@@ -136,17 +136,17 @@ impl Digits {
     /// The seconds since midnight that `text` starts with, and their length.
     #[inline(always)]
     fn read(self, text: &[u8]) -> Option<(i32, usize)> {
-        let (digits, length) = match (self.separator, text) {
-            (None, _) => (*text.first_chunk()?, 6),
-            (Some(own), &[a, b, first, c, d, second, e, f, ..]) if [first, second] == [own; 2] => {
-                ([a, b, c, d, e, f], 8)
-            }
-            _ => return None,
+        // The pairs of digits are where `12:00:00` has them.
+        let (bytes, length) = match (self.separator, text) {
+            (None, &[a, b, c, d, e, f, ..]) => ([a, b, 0, c, d, 0, e, f], 6),
+            _ => (*text.first_chunk()?, 8),
         };
-        let digit = |at: usize| i32::from(digits[at].wrapping_sub(b'0'));
-        let pair = |at: usize| digit(at) * 10 + digit(at + 1);
-        let (hour, minute, second) = (pair(0), pair(2), pair(4));
-        let is_time = (digit(1) < 10) & (digit(3) < 10) & (digit(5) < 10);
+        let separator = self.separator.unwrap_or(0);
+        let zero = u64::from_le_bytes([b'0', b'0', separator, b'0', b'0', separator, b'0', b'0']);
+        let digits = u64::from_le_bytes(bytes) ^ zero;
+        let [hour, _, _, minute, _, _, second, _] =
+            digits.wrapping_mul(10).wrapping_add(digits >> 8).to_le_bytes().map(i32::from);
+        let is_time = above(digits, [2, 9, 0, 5, 9, 0, 5, 9]) == 0 && hour < 24;
         let fraction = match (self.point, &text[length..]) {
             (None, _) => 0,
             (Some(own), [point, rest @ ..]) if own == *point => {
@@ -155,8 +155,7 @@ impl Digits {
             }
             _ => return None,
         };
-        (is_time & (hour < 24) & (minute < 60) & (second < 60))
-            .then_some(((hour * 60 + minute) * 60 + second, length + fraction))
+        is_time.then_some(((hour * 60 + minute) * 60 + second, length + fraction))
     }
 }
 
@@ -164,15 +163,20 @@ pub fn seconds_of(time: Time) -> i32 {
     (i32::from(time.hour()) * 60 + i32::from(time.minute())) * 60 + i32::from(time.second())
 }
 
+/// The highest bit of the first of eight bytes that is above its `most`, and maybe of later ones.
+#[inline(always)]
+fn above(bytes: u64, most: [u8; 8]) -> u64 {
+    let room = u64::from_le_bytes(most.map(|most| 0x7f - most));
+    (bytes.wrapping_add(room) | bytes) & u64::from_le_bytes([0x80; 8])
+}
+
 /// How many digits `text` starts with, up to nine. The first eight are tried at once.
 #[inline(always)]
 fn leading_digits(text: &[u8]) -> usize {
-    const ONES: u64 = u64::from_ne_bytes([1; 8]);
     let Some((&eight, rest)) = text.split_first_chunk() else {
         return text.iter().take_while(|it| it.is_ascii_digit()).count();
     };
-    let values = u64::from_le_bytes(eight) ^ (ONES * u64::from(b'0'));
-    match (values.wrapping_add(ONES * (0x80 - 10)) | values) & ONES << 7 {
+    match above(u64::from_le_bytes(eight) ^ u64::from_le_bytes([b'0'; 8]), [9; 8]) {
         0 => 8 + usize::from(rest.first().is_some_and(u8::is_ascii_digit)),
         others => others.trailing_zeros() as usize / 8,
     }

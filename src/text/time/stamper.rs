@@ -111,6 +111,16 @@ impl<'a> Stamper<'a> {
         self.read(record, None)
     }
 
+    /// [`Self::date`] for a plain line, if its stamp is on the day of the last. If not, the line
+    /// is still to be dated.
+    #[inline(always)]
+    pub fn date_on_same_day(&mut self, line: &str, envelope_time: Option<&str>) -> Option<i64> {
+        let Some(Verdict::Midnight(midnight)) = self.day else { return None };
+        let (seconds, _) = self.finder.read_same_day_of(line, envelope_time)?;
+        self.progress.take_same_day(midnight + i64::from(seconds), true);
+        self.last()
+    }
+
     #[inline(always)]
     fn read(&mut self, record: &mut Record, out: Option<&mut String>) -> Option<i64> {
         let (Some(day), Some((seconds, span))) = (self.day, self.finder.read_same_day(record))
@@ -126,8 +136,7 @@ impl<'a> Stamper<'a> {
         }
         let progress = &mut self.progress;
         if let Verdict::Midnight(midnight) = day {
-            progress.clock.last = Some(midnight + i64::from(seconds));
-            progress.dating.stamped += u64::from(record.admitted);
+            progress.take_same_day(midnight + i64::from(seconds), record.admitted);
         } else if record.admitted {
             progress.note(false, record.text, progress.seed.lines_before + record.line);
         }
@@ -165,6 +174,12 @@ impl<'a> Stamper<'a> {
 }
 
 impl Progress<'_> {
+    #[inline(always)]
+    fn take_same_day(&mut self, second: i64, is_admitted: bool) {
+        self.clock.last = Some(second);
+        self.dating.stamped += u64::from(is_admitted);
+    }
+
     fn take(&mut self, sighting: Sighting, spelling: &str, line: u64) -> bool {
         if self.last_taken != Some((sighting.written, self.clock.last)) {
             let before = self.clock;
