@@ -344,12 +344,20 @@ fn all_exact(rows: Vec<Row>) -> Result<Vec<Row>, QueryError> {
 fn coverage(reader: &Reader) -> Coverage {
     let (own, members) = (&reader.cluster.ledger.current().coverage, &reader.roster.members);
     let created = members.values().map(|member| member.created).min().unwrap_or(own.created);
-    let ids_since: Option<Vec<_>> = members.values().map(|member| member.ids_since).collect();
+    // What a node has counted from its start has no gap, however late that node joined.
+    let for_fleet =
+        |since: i64, start: i64| if since > start { since.max(created) } else { created };
+    let ids_since: Option<Vec<_>> =
+        members.values().map(|it| Some(for_fleet(it.ids_since?, it.created))).collect();
     Coverage {
         tokenizer: own.tokenizer,
         created,
         sources: reader.sources().into_iter().cloned().collect(),
-        windows: own.windows.iter().map(|&(window, since)| (window, since.max(created))).collect(),
+        windows: own
+            .windows
+            .iter()
+            .map(|&(window, since)| (window, for_fleet(since, own.created)))
+            .collect(),
         ids_since: ids_since.and_then(|times| times.into_iter().max()),
         ..Coverage::default()
     }

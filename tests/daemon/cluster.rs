@@ -127,12 +127,17 @@ fn backlog_counts_in_the_fleets_windows_that_it_falls_in() {
     let (sandbox, server) = (Sandbox::new(), Server::started(VALKEY));
     let line = |minutes: i64| format!("{} outage\n", rfc3339(clock() - minutes * 60));
     sandbox.append("logs/app.log", [3000, 90, 30, 12].map(line).concat());
-    let _reader = node(&sandbox, "a", &server.url(), &["logs"]);
-    let other = node(&sandbox, "b", &server.url(), &[]);
+    let _reader = node(&sandbox, "a", &server.url(), &["logs", "--ids"]);
+    let founded = clock();
+    wait_until("a later second, at which the other node joins", || clock() > founded);
+    let other = node(&sandbox, "b", &server.url(), &["--ids"]);
     for (scope, count) in [("", "4"), ("WINDOW 1h", "2"), ("WINDOW 20m", "1"), ("WINDOW 5m", "0")] {
         other.wait_for_answer(&format!("COUNT outage CLUSTER {scope}"), count);
     }
-    other.wait_for("COVERAGE CLUSTER WINDOW 1h", "no notes", |it| !it.contains("notes"));
+    for scope in ["WINDOW 1h", "KIND id"] {
+        let has_no_notes = |it: &str| it.contains("since") && !it.contains("notes");
+        other.wait_for(&format!("COVERAGE CLUSTER {scope}"), "no notes", has_no_notes);
+    }
 }
 
 #[test]
