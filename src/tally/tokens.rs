@@ -269,6 +269,7 @@ impl Tally {
         self.spellings.bytes()
             + self.cold.resolved.bytes()
             + self.cold.examples.bytes()
+            + self.values.bytes()
             + self.whole_lines.capacity()
             + cells
             + partitions

@@ -77,6 +77,11 @@ impl Values {
         })
     }
 
+    /// The memory that the gathered text takes.
+    pub fn bytes(&self) -> usize {
+        self.bytes.capacity()
+    }
+
     /// The gathered text, and some bytes more.
     pub fn padded(&self) -> &[u8] {
         &self.bytes
