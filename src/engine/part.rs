@@ -21,9 +21,10 @@ use crate::token::{Kind, Lexicon};
 pub(super) const LIVE: i64 = i64::MAX;
 /// What a cell takes while it is counted and sorted.
 const CELL_BYTES: usize = 200;
-const FEW_CELLS: usize = 1024;
 /// What the key of a message takes then. Its text is shared with the worker.
 const KEY_BYTES: usize = 128;
+/// A look-up among so many cells is still quick.
+const FEW_CELLS: usize = 1024;
 
 /// The same counts twice: as panes of words, and as panes of history.
 #[derive(Debug)]

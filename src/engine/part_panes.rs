@@ -10,16 +10,6 @@ use crate::run::{Pane, Run, RunWriter};
 use crate::tally::{CellEntry, Use, sum_by_cell};
 use crate::token::Kind;
 
-/// Sorts cells into groups by a key. It gives each cell's group, and how many groups there are.
-fn group<K: Ord>(cells: &[Cell], key: impl Fn(&Cell) -> K) -> (Vec<u32>, usize) {
-    let mut groups = BTreeMap::new();
-    let of_cells = cells.iter().map(|cell| {
-        let new = groups.len() as u32;
-        *groups.entry(key(cell)).or_insert(new)
-    });
-    (of_cells.collect(), groups.len())
-}
-
 /// What each group of cells covers.
 fn metas(source: SourceId, cells: &[Cell], groups: impl Iterator<Item = u32>) -> Vec<PaneMeta> {
     let mut metas = Vec::<PaneMeta>::new();
@@ -47,14 +37,17 @@ pub(super) struct WordPanes {
 
 impl WordPanes {
     pub fn new(cells: &[Cell], timeline: &Timeline, with_examples: bool) -> Self {
-        let window_cell =
-            |cell: &Cell| if cell.slot == LIVE { Some(LIVE) } else { timeline.cell(cell.slot) };
-        let (groups, panes) = group(cells, window_cell);
+        let mut panes = BTreeMap::new();
+        let places = Vec::from_iter(cells.iter().map(|cell| {
+            let stretch = if cell.slot == LIVE { Some(LIVE) } else { timeline.cell(cell.slot) };
+            let new = panes.len() as u32;
+            (*panes.entry(stretch).or_insert(new), cell.seen)
+        }));
         Self {
-            places: groups.into_iter().zip(cells).map(|(group, it)| (group, it.seen)).collect(),
-            runs: (0..panes).map(|_| Default::default()).collect(),
+            places,
+            runs: panes.values().map(|_| Default::default()).collect(),
             with_examples,
-            sums: vec![None; panes],
+            sums: vec![None; panes.len()],
             touched: Vec::new(),
         }
     }
@@ -103,9 +96,14 @@ struct Shared {
     day: usize,
     group: u32,
     grid: Grid,
-    is_timeless: bool,
     /// The first cell after them.
     end: u32,
+}
+
+struct Day {
+    step: i64,
+    /// Its run is written in parts: one for amounts and messages, and one for each kind.
+    parts: [HistoryWriter; 1 + Kind::ALL.len()],
 }
 
 /// A pane for each day.
@@ -113,8 +111,7 @@ pub(super) struct HistoryPanes {
     /// For each cell, the index of what it shares, and its position there.
     places: Vec<(u32, u32)>,
     shared: Vec<Shared>,
-    /// Each day's run is written in parts: one for amounts and messages, and one for each kind.
-    writers: Vec<[HistoryWriter; 1 + Kind::ALL.len()]>,
+    days: Vec<Day>,
     key: Key,
     placed: Vec<Placed>,
 }
@@ -122,43 +119,41 @@ pub(super) struct HistoryPanes {
 impl HistoryPanes {
     /// The cells are in the order of their days, streams and slots.
     pub fn new(cells: &[Cell]) -> Self {
-        let (mut places, mut shared, mut writers) =
-            (Vec::with_capacity(cells.len()), vec![], vec![]);
+        let (mut places, mut shared, mut days) = (Vec::with_capacity(cells.len()), vec![], vec![]);
         for (day, of_day) in cells.chunk_by(|a, b| a.day() == b.day()).enumerate() {
-            writers.push(std::array::from_fn(|_| HistoryWriter::for_batch()));
+            let step = of_day[0].step;
+            days.push(Day { step, parts: std::array::from_fn(|_| HistoryWriter::for_batch()) });
             for same in of_day.chunk_by(|a, b| a.group() == b.group()) {
-                let is_timeless = same[0].step == TIMELESS;
-                let grid = match same[0].slot == LIVE || is_timeless {
+                let grid = match same[0].slot == LIVE || step == TIMELESS {
                     true => Grid::TIMELESS,
                     false => Grid::of(same.iter().map(|cell| cell.slot)),
                 };
                 let place = |it: &Cell| (shared.len() as u32, grid.position(it.stream, it.slot));
                 places.extend(same.iter().map(place));
                 let (group, end) = (same[0].group(), places.len() as u32);
-                shared.push(Shared { day, group, grid, is_timeless, end });
+                shared.push(Shared { day, group, grid, end });
             }
         }
-        Self { places, shared, writers, key: Key::default(), placed: Vec::new() }
+        Self { places, shared, days, key: Key::default(), placed: Vec::new() }
     }
 
     /// The texts of each kind of token come in ascending order.
     #[inline]
     pub fn push(&mut self, class: Class, text: &[u8], mut uses: &[Use]) {
-        let Self { places, shared, writers, key, placed } = self;
+        let Self { places, shared, days, key, placed } = self;
         let part = if let Class::Token(kind) = class { 1 + kind as usize } else { 0 };
         key.set(class, text);
         while let Some(&(first, _)) = uses.first() {
-            let Shared { day, group, grid, is_timeless, end } =
-                shared[places[first as usize].0 as usize];
+            let Shared { day, group, grid, end } = shared[places[first as usize].0 as usize];
             let own;
             (own, uses) = uses.split_at(uses.partition_point(|it| it.0 < end));
             placed.clear();
             placed.extend(own.iter().map(|&(cell, count)| (places[cell as usize].1, count)));
             // Where there are no times, a stream's cells have one position.
-            if is_timeless {
+            if days[day].step == TIMELESS {
                 sum_by_cell(placed);
             }
-            writers[day][part].push(key.of_group(group), grid, placed);
+            days[day].parts[part].push(key.of_group(group), grid, placed);
         }
     }
 
@@ -178,15 +173,14 @@ impl HistoryPanes {
         }
         messages.for_each(|(key, uses)| self.push(Class::Message, key.as_bytes(), uses));
         let days = self.places.iter().map(|place| self.shared[place.0 as usize].day as u32);
-        let steps = cells.chunk_by(|a, b| a.day() == b.day()).map(|of_day| of_day[0].step);
-        let pane = |((meta, step), parts): ((PaneMeta, i64), [HistoryWriter; _])| {
+        let pane = |(meta, Day { step, parts }): (PaneMeta, Day)| {
             let from = if step == TIMELESS { BACKLOG } else { meta.from };
             let (space, volume) = (KeySpace::HISTORY, Volume::default());
             let blocks = parts.into_iter().flat_map(|mut part| part.run.take_blocks());
             let meta = PaneMeta { space, from, step, volume, ..meta };
             Pane { meta, run: Run::of_blocks(blocks.collect()) }
         };
-        let panes = metas(source, cells, days).into_iter().zip(steps).zip(self.writers).map(pane);
+        let panes = metas(source, cells, days).into_iter().zip(self.days).map(pane);
         panes.filter(|pane| pane.run.bytes > 0).collect()
     }
 }

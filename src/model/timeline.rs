@@ -156,10 +156,9 @@ impl Timeline {
     /// the [`HOUR`], or as [`TIMELESS`].
     pub fn step(&self, stamp: i64) -> i64 {
         let end = stamp - stamp.rem_euclid(DAY) + DAY;
-        let (age, is_past_windows) =
-            (self.confirmed() - end, || end <= self.first_edge(self.longest()));
-        match age {
-            _ if stamp <= BACKLOG || age >= self.keep && is_past_windows() => TIMELESS,
+        match self.confirmed() - end {
+            _ if stamp <= BACKLOG => TIMELESS,
+            age if age >= self.keep && end <= self.first_edge(self.longest()) => TIMELESS,
             BY_THE_MINUTE.. => HOUR,
             _ => MINUTE,
         }

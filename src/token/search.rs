@@ -1,4 +1,4 @@
-//! Searches for rare pairs of bytes, 64 bytes at a time.
+//! Finds and picks out bytes with vector instructions.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, mask8x64, u8x16, u8x64};
